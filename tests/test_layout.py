@@ -1,5 +1,6 @@
 """The structure that the code and the manual promise."""
 
+import ast
 import re
 import subprocess
 import sys
@@ -26,6 +27,14 @@ def test_heavy_libraries_load_only_where_needed():
     heavy = {"tensorflow", "arch", "statsmodels", "matplotlib", "seaborn", "shap", "sklearn"}
     assert not loaded_by("import volgrid.cli.run_study, volgrid.cli.forecast") & heavy
     assert "pandas" not in loaded_by("import volgrid.cli")
+
+
+def test_a_type_checker_without_pydantics_plugin_sees_every_default():
+    """It sees a field's default only if that is passed by its name."""
+    calls = [node for file in PACKAGE.rglob("*.py") for node in ast.walk(ast.parse(file.read_bytes()))]
+    assert not [
+        node for node in calls if isinstance(node, ast.Call) and ast.unparse(node.func) == "Field" and node.args
+    ]
 
 
 def test_the_settings_page_is_current():

@@ -35,7 +35,7 @@ def walk_keys(study_file):
 
     def record_key(cache, task, data_digest, write):
         folder = walks_folder(cache.stored, cache._settings_digest, task.window_spec)
-        keys[task] = f"{folder} {data_digest} {cache._code_digest}"
+        keys[task] = f"{folder} {data_digest} {cache._code_and_libraries_digest}"
         raise VolgridError("not fitted")
 
     with session_of(study_file) as session, mock.patch.object(WalkCache, "_find_or_write", record_key):

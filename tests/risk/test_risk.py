@@ -9,7 +9,14 @@ from simulation import garch_returns
 from volgrid.core.arrays import future_windows
 from volgrid.data.calendar import named_horizons
 from volgrid.evaluation.pair_tests import diebold_mariano
-from volgrid.risk.backtests import backtest, christoffersen, du_escanciano, fissler_ziegel, kupiec, traffic_lights
+from volgrid.risk.backtests import (
+    backtest,
+    christoffersen_independence,
+    du_escanciano,
+    fissler_ziegel,
+    kupiec,
+    traffic_lights,
+)
 from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.intervals import variance_intervals
 from volgrid.risk.outlook import risk_forecasts
@@ -118,7 +125,9 @@ def test_kupiec_and_christoffersen_are_g_tests():
     assert kupiec(hits(10, 250), 0.01) == pytest.approx(stats.power_divergence([10, 240], [2.5, 247.5], lambda_=0)[0])
     assert kupiec(hits(0, 250), 0.01) == pytest.approx(-500 * np.log(0.99))
     sequence = np.array([0, 0, 1, 1, 1, 0, 0, 0, 0, 1, 1, 0, 0, 0, 0.0])
-    assert christoffersen(sequence) == pytest.approx(stats.chi2_contingency([[7, 2], [2, 3]], False, lambda_=0)[0])
+    assert christoffersen_independence(sequence) == pytest.approx(
+        stats.chi2_contingency([[7, 2], [2, 3]], False, lambda_=0)[0]
+    )
 
 
 def test_basel_zones():

@@ -59,7 +59,9 @@ def prepare(prices: Prices, settings: Mapping[str, Any]) -> Run:
     return Run(study, data)
 
 
-def prepare_forecast(prices: Prices, model: AnyModel, estimator: str | None, settings: dict[str, Any]) -> Run:
+def prepare_forecast(
+    prices: Prices, model: AnyModel, estimator: str | Mapping[str, Any] | None, settings: dict[str, Any]
+) -> Run:
     """Build a study of only the models that were asked for. The first is its benchmark, so that no other is fitted."""
     for key, value in (("model", model), ("estimator", estimator)):
         if value is not None and f"{key}s" in settings:

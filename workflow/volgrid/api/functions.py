@@ -38,7 +38,7 @@ Entries: TypeAlias = Sequence[Mapping[str, Any]]
 def read(
     path: FilePath | Sequence[FilePath],
     *,
-    columns: Mapping[str, str | int] | None = None,
+    columns: Mapping[str, str | int] | Sequence[str] | None = None,
     date_format: str | None = None,
     decimal: Literal[".", ","] | None = None,
     sheet: str | int | None = None,
@@ -54,7 +54,8 @@ def read(
     path
         A CSV, Excel or Parquet file of one or many symbols, or several parts of one series.
     columns
-        The header of each role that is not recognised, such as ``{"close": "Last"}``.
+        The header of each role that is not recognised, such as ``{"close": "Last"}``. For a file without a header,
+        a list of the roles in order.
     date_format
         The `strptime` format of the dates, such as ``"%d/%m/%Y"``.
     decimal
@@ -214,7 +215,7 @@ def backtest(
 def forecast(
     prices: Prices,
     model: AnyModel = None,
-    estimator: str | None = None,
+    estimator: str | Mapping[str, Any] | None = None,
     *,
     horizons: int | Sequence[int] | None = None,
     risk: Mapping[str, Any] | None = None,
@@ -283,7 +284,12 @@ def forecast(
 
 
 def plot_forecast(
-    prices: Prices, model: AnyModel = None, estimator: str | None = None, *, cores: int = 1, **settings: Any
+    prices: Prices,
+    model: AnyModel = None,
+    estimator: str | Mapping[str, Any] | None = None,
+    *,
+    cores: int = 1,
+    **settings: Any,
 ) -> "Figure":
     """Draw each asset's recent volatility, running into its forecast and the 80% interval.
 
@@ -304,7 +310,7 @@ def plot_forecast(
 def covariance(
     prices: Prices,
     model: AnyModel = DEFAULT_MODEL,
-    estimator: str = "close",
+    estimator: str | Mapping[str, Any] = "close",
     horizon: int = 1,
     correlation: str | None = None,
     *,

@@ -36,10 +36,11 @@ class DatedSource(Source):
     """Files that must give one row for each time."""
 
     repeated_dates: Literal["first", "last"] | None = Field(
-        None, description="Which of several different rows with one time counts, in the file's order. Default: stop."
+        default=None,
+        description="Which of several different rows with one time counts, in the file's order. Default: stop.",
     )
-    drop_rows: RowTimes = Field((), description="The dates or times of rows to leave out.")
-    keep_rows: RowTimes = Field((), description="The dates or times of rows that look wrong but are right.")
+    drop_rows: RowTimes = Field(default=(), description="The dates or times of rows to leave out.")
+    keep_rows: RowTimes = Field(default=(), description="The dates or times of rows that look wrong but are right.")
 
     def offer(self, key: str, value: object) -> str:
         """Format a setting as YAML for a message, so that the user can paste it into the study file."""
@@ -55,69 +56,94 @@ class Predictor(DatedSource):
 
     name: Name = Field(description="The predictor's name. Its values are the file's `close` column.")
     lag: int | None = Field(
-        None,
+        default=None,
         ge=0,
         le=1000,
         description="Rows of delay. 0 says that it closes together with the asset. "
         "Default: a value counts from the date after its own day or week, or after the next month or quarter.",
     )
-    market: str | None = Field(None, description="Its market. If that is the asset's too, `lag` is 0 by default.")
-    log: bool = Field(True, description="Use the logarithm. Set false for a series that can be zero or negative.")
+    market: str | None = Field(
+        default=None, description="Its market. If that is the asset's too, `lag` is 0 by default."
+    )
+    log: bool = Field(
+        default=True, description="Use the logarithm. Set false for a series that can be zero or negative."
+    )
 
 
 class Asset(DatedSource):
     """One price series."""
 
     name: Name = Field(description="The asset's name in tables and file names.")
-    ticker: str | None = Field(None, description="A Yahoo ticker, downloaded to `path` if that file is absent.")
-    sample: Literal["sp500", "nasdaq"] | None = Field(None, description="Prices that ship inside the arch package.")
+    ticker: str | None = Field(default=None, description="A Yahoo ticker, downloaded to `path` if that file is absent.")
+    sample: Literal["sp500", "nasdaq"] | None = Field(
+        default=None, description="Prices that ship inside the arch package."
+    )
     market: str | None = Field(
-        None,
+        default=None,
         description="The exchange whose calendar applies: `us`, or a code such as `XTKS`. Any other text is a label. "
         "Assets with the same market close together.",
     )
-    start: StartTime | None = Field(None, description="The first date to use.")
-    end: EndTime | None = Field(None, description="The last date to use.")
+    start: StartTime | None = Field(default=None, description="The first date to use.")
+    end: EndTime | None = Field(default=None, description="The last date to use.")
     splits: dict[StartTime, PositiveFloat] = Field(
-        {}, description="New shares per old share, by the first date at the new price. 1 confirms a real move."
+        default={}, description="New shares per old share, by the first date at the new price. 1 confirms a real move."
     )
-    has_splits: bool = Field(True, description="False says that the asset never splits, so that a crash is no split.")
+    has_splits: bool = Field(
+        default=True, description="False says that the asset never splits, so that a crash is no split."
+    )
     close_from_next_open: bool = Field(
-        False, description="Take each close from the next row's open, for bars whose close repeats their own open."
+        default=False,
+        description="Take each close from the next row's open, for bars whose close repeats their own open.",
     )
-    drop_weekends: bool = Field(False, description="Leave out the rows of Saturdays and Sundays in a daily file.")
+    drop_weekends: bool = Field(
+        default=False, description="Leave out the rows of Saturdays and Sundays in a daily file."
+    )
     drop_repeats: bool = Field(
-        False, description="Leave out rows that repeat the one before, as weekly prices do on daily rows."
+        default=False, description="Leave out rows that repeat the one before, as weekly prices do on daily rows."
     )
     roll: Literal["volume", "expiry"] = Field(
-        "volume", description="Which futures contract to follow: the previous day's most traded, or the next to expire."
+        default="volume",
+        description="Which futures contract to follow: the previous day's most traded, or the next to expire.",
     )
     roll_days: int = Field(
-        5, ge=0, le=3650, description="A contract is left once it has fewer calendar days than this to its expiry."
+        default=5,
+        ge=0,
+        le=3650,
+        description="A contract is left once it has fewer calendar days than this to its expiry.",
     )
-    period: Literal["day", "hour"] = Field("day", description="The period into which intraday bars are gathered.")
-    sampling: Duration = Field(timedelta(minutes=5), description="The interval of the intraday returns.")
+    period: Literal["day", "hour"] = Field(
+        default="day", description="The period into which intraday bars are gathered."
+    )
+    sampling: Duration = Field(default=timedelta(minutes=5), description="The interval of the intraday returns.")
     session: str | None = Field(
-        None,
+        default=None,
         pattern=r"^([01]?\d|2[0-3]):[0-5]\d-([01]?\d|2[0-4]):[0-5]\d$",
         description="Trading hours, such as `09:30-16:00` or `17:00-16:00`. Default: the calendar day, "
         "or the day between the market's own breaks if it trades through midnight.",
     )
-    session_timezone: str | None = Field(None, description="The zone of `session` and of days. Default: `timezone`.")
-    session_break: Duration = Field(timedelta(minutes=30), description="A time without bars this long is a break.")
-    min_coverage: float = Field(0.5, ge=0, le=1, description="The share of the usual bars that a period must have.")
+    session_timezone: str | None = Field(
+        default=None, description="The zone of `session` and of days. Default: `timezone`."
+    )
+    session_break: Duration = Field(
+        default=timedelta(minutes=30), description="A time without bars this long is a break."
+    )
+    min_coverage: float = Field(
+        default=0.5, ge=0, le=1, description="The share of the usual bars that a period must have."
+    )
     realized_units: Units | None = Field(
-        None,
+        default=None,
         description="The units of a realized measure, per period. Default: `variance`, if plausible. "
         "If no column or file is named for the measure, it says that the closes are one.",
     )
     return_units: Literal["log", "percent_log", "simple", "percent_simple"] | None = Field(
-        None,
+        default=None,
         description="The units of a `return` column. Required, unless its header says them. "
         "Without such a column, it says that the closes are returns.",
     )
-    periods_per_year: PositiveFloat | None = Field(None, description="For annualising. Default: from the calendar.")
-    predictors: tuple[Predictor, ...] = Field((), description="Other series, for the models that use them.")
+    periods_per_year: PositiveFloat | None = Field(
+        default=None, description="For annualising. Default: from the calendar."
+    )
+    predictors: tuple[Predictor, ...] = Field(default=(), description="Other series, for the models that use them.")
 
     # If this asset is one of many symbols in a file, this holds the study file's `overrides`: settings by symbol.
     _overrides: Mapping[str, Mapping[str, object]] | None = PrivateAttr(None)

@@ -196,21 +196,24 @@ class Estimator(Settings):
     """A window mean of a one-period measure, to which Yang-Zhang adds two sample variances."""
 
     kind: str = Field(description=f"One of {', '.join(f'`{kind}`' for kind in KINDS)}. Default: the entry's name.")
-    window: int = Field(1, ge=1, le=250, description="Periods in the rolling estimate. `yang_zhang` defaults to 21.")
+    window: int = Field(
+        default=1, ge=1, le=250, description="Periods in the rolling estimate. `yang_zhang` defaults to 21."
+    )
     measure: str = Field(
-        "realized",
+        default="realized",
         description=f"For `realized`: {', '.join(f'`{name}`' for name in INTRADAY_MEASURES)}, or a column's name.",
     )
     sampling: Duration | None = Field(
-        None, description="Its intraday interval. Default: the asset's, but every price for `kernel` and `two_scale`."
+        default=None,
+        description="Its intraday interval. Default: the asset's, but every price for `kernel` and `two_scale`.",
     )
     bandwidth: int | None = Field(
-        None,
+        default=None,
         ge=1,
         le=10_000,
         description="The lags of `kernel`, the slow step of `two_scale`, or the grids of `subsampled`.",
     )
-    weights: Literal["parzen", "rectangular"] = Field("parzen", description="The weights of `kernel`.")
+    weights: Literal["parzen", "rectangular"] = Field(default="parzen", description="The weights of `kernel`.")
 
     @model_validator(mode="before")
     @classmethod

@@ -30,11 +30,12 @@ NO_RANGE_TOLERANCE_MULTIPLE = 3
 WICK_SCALES = 7
 # A daily wick under this size is never suspect, however calm the asset.
 MIN_DAILY_WICK = 0.01
-# The least suspect wick is larger in an intraday bar, whose scale is tiny beside the moves that news can cause.
+# A smaller intraday wick is never suspect. The limit is higher, since news can move prices far beyond a bar's scale.
 MIN_INTRADAY_WICK = 0.03
 # Nothing excuses a wick, or a close outside its range, by a factor of 1.8, which is the size of a split.
 MAX_EXCUSED_DISTANCE = np.log(1.8)
-# A wick is in proportion if it is under this multiple of the row's return or of recent ranges.
+# A wick is excused if it is under this multiple of the row's return or of the widest recent range, or if the row's
+# whole range is under this multiple of the recent median range.
 PROPORTIONATE_MULTIPLE = WICK_SCALES / 2
 # Volume above this multiple of its recent median shows a real flash crash.
 HEAVY_VOLUME_MULTIPLE = 2.5
@@ -160,6 +161,7 @@ def complete_ranges(bars: Bars, user_kept: Flags, check: DataCheck) -> None:
     if not bars.intraday:
         zero_range = bars["high"] == bars["low"]
         moved = zero_range & (bars["close"] != previous(bars["close"]))
+        # An unchanged close counts too, if the rows just before it all moved.
         keeps_moving = moved | (count_before(moved, MAX_ZERO_RANGE_ROWS) == MAX_ZERO_RANGE_ROWS)
         returns = log_returns(bars["close"])
         repeats_last_return = np.abs(returns - previous(returns)) < LIMIT_TOLERANCE * np.abs(returns)

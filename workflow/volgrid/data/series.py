@@ -19,7 +19,7 @@ from volgrid.data.selection import MAX_MISSING_AT_END
 from volgrid.io.column_names import MEASURE_ROLES
 from volgrid.io.setting_offers import format_moment
 
-# The columns that a model reads unless it declares other columns.
+# The times, the returns and the estimator's columns, to which most built-in models restrict themselves.
 CORE_COLUMNS = ("time", "return", "variance", "single", "typical", "observed")
 # A predictor's column is named with this prefix.
 PREDICTOR_PREFIX = "x_"
@@ -27,12 +27,12 @@ PREDICTOR_PREFIX = "x_"
 FLOOR_SHARE = 0.1
 # The typical variance is a median over this many periods, a year of days, so that it follows slow changes of level.
 TYPICAL_WINDOW_PERIODS = 250
-# A sound model can forecast a little above the highest variance so far, on the day of that record, but not twice as
+# Just after a record variance, a sound model may forecast a little above that record, but not twice as
 # much.
 EXTREME_MULTIPLE = 2
 # A missing value is replaced by the mean of this many earlier values, few enough to reflect the current volatility.
 STAND_IN_PERIODS = 10
-# A longer run of missing values, over a quarter of daily bars, is refused rather than filled.
+# A longer run of missing values, about three months of daily bars, is refused rather than filled.
 MAX_MISSING_RUN = 66
 # A model has nothing to learn from if a smaller share of its first training window is non-zero.
 MIN_NON_ZERO_SHARE = 0.1

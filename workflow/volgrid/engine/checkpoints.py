@@ -1,7 +1,7 @@
 """What lets a walk (one model's walk-forward run on one series) resume on new data without repeating its fits.
 
 The walk-forward loops collect their fits in a `FitSequence`, and return them pickled in a checkpoint, which
-`pipeline.walk_cache` saves. On the next run, `unchanged_rows` says up to which row those fits are still valid.
+`pipeline.walk_cache` saves. On the next run, `count_matching_rows` says up to which row those fits are still valid.
 """
 
 import pickle
@@ -106,7 +106,7 @@ def unpickle_latest_fit(pickled: dict[int, bytes]) -> Fit | None:
     return None
 
 
-def unchanged_rows(old_columns: Mapping[str, ArrayLike], new_columns: Mapping[str, ArrayLike]) -> int:
+def count_matching_rows(old_columns: Mapping[str, ArrayLike], new_columns: Mapping[str, ArrayLike]) -> int:
     """Count the leading rows in which two versions of a series agree in every column.
 
     A vendor's adjustment of past prices and volume for a new split or dividend does not count as a change.
@@ -139,6 +139,8 @@ def _agrees_within_rounding(name: str, old: Mapping[str, NDArray], new: Mapping[
     if after.dtype.kind != "f":
         return np.asarray(before == after)
     if name in VARIANCE_COLUMNS:
+        # The error grows with the price's move, which can exceed what the estimator shows. Adding the typical variance
+        # keeps the tolerance above zero in a flat period.
         squared_move = np.maximum(after, new.get("return", 0.0) ** 2) + new.get("typical", 0.0)
         tolerance = VARIANCE_NOISE * np.sqrt(squared_move)
     else:

@@ -19,7 +19,7 @@ from volgrid.core.errors import VolgridError
 from volgrid.core.qlike import STAND_IN_SHARE, qlike
 from volgrid.core.times import show_time
 from volgrid.data.estimators import Estimator
-from volgrid.engine.checkpoints import Checkpoint, FitSequence, unchanged_rows, unpickle_latest_fit
+from volgrid.engine.checkpoints import Checkpoint, FitSequence, count_matching_rows, unpickle_latest_fit
 from volgrid.engine.inputs_read import unread_columns, without_columns
 from volgrid.engine.lookahead_check import (
     FUTURE_FACTOR,
@@ -70,7 +70,7 @@ def continue_walk(
     started = time.process_time()
     history = history_for(model, series, estimator, window_spec.max_horizon)
     schedule = window_spec.schedule(len(history), model)
-    valid_rows = unchanged_rows(columns_read(model, earlier.series), columns_read(model, series)) if earlier else 0
+    valid_rows = count_matching_rows(columns_read(model, earlier.series), columns_read(model, series)) if earlier else 0
     first_refit, fitting = _resume_point(model, earlier, valid_rows, schedule) if earlier else (0, FitSequence())
     resumed = earlier.walk if earlier and fitting.records else None
 

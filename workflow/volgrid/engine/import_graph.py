@@ -33,8 +33,8 @@ class PluginSources:
     external_modules: frozenset[str]
 
 
-def plugin_sources(file: Path, everywhere: bool = False) -> PluginSources:
-    """Follow a file's imports within its folder and, with `everywhere`, into any other code that is not installed."""
+def plugin_sources(file: Path, beyond_folder: bool = False) -> PluginSources:
+    """Follow a file's imports within its folder and, with `beyond_folder`, into any other code that is not installed."""
     digests = {}
     external_modules = set()
     # Each entry is a file, and the folder from which its absolute imports start.
@@ -46,7 +46,7 @@ def plugin_sources(file: Path, everywhere: bool = False) -> PluginSources:
             continue
         digests[name] = file_digest(path)
         for module in imported_names(path.read_bytes()):
-            for candidate_root in [root, *(_uninstalled_roots(module) if everywhere else [])]:
+            for candidate_root in [root, *(_uninstalled_roots(module) if beyond_folder else [])]:
                 if imported := _module_files(module, path, candidate_root):
                     pending += [(imported_file, candidate_root) for imported_file in imported]
                     break

@@ -13,7 +13,7 @@ import numpy as np
 from volgrid.core.arrays import Ints
 from volgrid.core.errors import TOO_SHORT, Notice, VolgridError
 from volgrid.core.times import Times
-from volgrid.engine.checkpoints import unchanged_rows
+from volgrid.engine.checkpoints import count_matching_rows
 from volgrid.engine.walk import WindowSpec
 from volgrid.models.panel import Panel, PanelModel
 
@@ -149,6 +149,6 @@ def first_change(earlier: Panel, panel: Panel) -> np.datetime64:
     for asset in {*earlier, *panel}:
         versions = [version[asset].columns for version in (earlier, panel) if asset in version]
         is_comparable = len(versions) == 2 and earlier.markets[asset] == panel.markets[asset]
-        unchanged = unchanged_rows(*versions) if is_comparable else 0
+        unchanged = count_matching_rows(*versions) if is_comparable else 0
         change_times += [columns["time"][unchanged] for columns in versions if unchanged < len(columns["time"])]
     return min(change_times)

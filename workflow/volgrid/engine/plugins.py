@@ -61,7 +61,7 @@ def plugin_object(written: str) -> object:
 def loaded_sources(kind: str) -> PluginSources:
     """Return all of a plug-in's sources. It is loaded first, since it may add folders to the import path."""
     plugin_object(kind)
-    return plugin_sources(Path(kind.rpartition(":")[0]), everywhere=True)
+    return plugin_sources(Path(kind.rpartition(":")[0]), beyond_folder=True)
 
 
 def forget_plugins() -> None:

@@ -29,8 +29,8 @@ class Regime(Settings):
     """A span of target dates that is scored on its own."""
 
     name: Name = Field(description="The regime's name.")
-    start: StartTime | None = Field(None, description="The first date.")
-    end: EndTime | None = Field(None, description="The last date.")
+    start: StartTime | None = Field(default=None, description="The first date.")
+    end: EndTime | None = Field(default=None, description="The last date.")
 
     @model_validator(mode="after")
     def _check_dates_are_ordered(self) -> Self:
@@ -43,12 +43,12 @@ class Variant(Settings):
     """The study again with some settings changed, for the table `robustness`. A key left out keeps its value."""
 
     name: Name = Field(description="The variant's name.")
-    window: Window | None = Field(None, description="A rolling window's periods, or `expanding`.")
-    min_train: int | None = Field(None, ge=60, description="Periods before the first forecast.")
-    refit_every: PositiveInt | None = Field(None, description="Periods between the refits of every model.")
-    target: Literal["point", "mean"] | None = Field(None, description="The kind of target.")
-    test_start: StartTime | None = Field(None, description="The first target scored.")
-    test_end: EndTime | None = Field(None, description="The last target scored.")
+    window: Window | None = Field(default=None, description="A rolling window's periods, or `expanding`.")
+    min_train: int | None = Field(default=None, ge=60, description="Periods before the first forecast.")
+    refit_every: PositiveInt | None = Field(default=None, description="Periods between the refits of every model.")
+    target: Literal["point", "mean"] | None = Field(default=None, description="The kind of target.")
+    test_start: StartTime | None = Field(default=None, description="The first target scored.")
+    test_end: EndTime | None = Field(default=None, description="The last target scored.")
 
 
 # The variant that changes nothing.
@@ -56,48 +56,58 @@ MAIN = Variant(name=MAIN_VARIANT)
 
 
 class Scoring(Settings):
-    horizons: Horizons = Field((1, 5, 22), min_length=1, description="The horizons to score, in periods.")
-    test_start: StartTime | None = Field(None, description="The first target scored. Default: each asset's last 20%.")
+    horizons: Horizons = Field(default=(1, 5, 22), min_length=1, description="The horizons to score, in periods.")
+    test_start: StartTime | None = Field(
+        default=None, description="The first target scored. Default: each asset's last 20%."
+    )
     target: Literal["mean", "point"] = Field(
-        "mean",
+        default="mean",
         description="What a forecast h periods ahead is scored against: the mean over t+1 to t+h, or period t+h.",
     )
-    benchmark: Name = Field("log_har", description="The model that ratios and tests compare with.")
-    regimes: tuple[Regime, ...] = Field((), description="Date spans to score, besides `calm` and `turbulent`.")
+    benchmark: Name = Field(default="log_har", description="The model that ratios and tests compare with.")
+    regimes: tuple[Regime, ...] = Field(default=(), description="Date spans to score, besides `calm` and `turbulent`.")
     loss: RankingLossSetting = Field(
-        "qlike", description="What ranks the models: `qlike`, `mse`, `mae`, `{patton: b}` or `file.py:function`."
+        default="qlike",
+        description="What ranks the models: `qlike`, `mse`, `mae`, `{patton: b}` or `file.py:function`.",
     )
     test_losses: Annotated[tuple[RobustLossSetting, ...], BeforeValidator(as_list)] = Field(
-        (), description="The losses of the tests: any of `qlike`, `mse` and `{patton: b}`. Default: `loss`."
+        default=(), description="The losses of the tests: any of `qlike`, `mse` and `{patton: b}`. Default: `loss`."
     )
     nested: tuple[tuple[Name, Name], ...] | None = Field(
-        None, description="Pairs `[small, large]` of models for the Clark-West test. Default: from the models' kinds."
+        default=None,
+        description="Pairs `[small, large]` of models for the Clark-West test. Default: from the models' kinds.",
     )
-    dm_test: FormOfTest = Field("ewc", description="The Diebold-Mariano test's long-run variance.")
-    mcs_size: float = Field(0.10, gt=0, lt=1, description="The size of the model confidence set's tests.")
-    mcs_test: FormOfTest = Field("ewc", description="The form of the model confidence set, and of the table `spa`.")
+    dm_test: FormOfTest = Field(default="ewc", description="The Diebold-Mariano test's long-run variance.")
+    mcs_size: float = Field(default=0.10, gt=0, lt=1, description="The size of the model confidence set's tests.")
+    mcs_test: FormOfTest = Field(
+        default="ewc", description="The form of the model confidence set, and of the table `spa`."
+    )
     mcs_statistic: Literal["range", "max"] = Field(
-        "range", description="Its statistic: over pairs, or against the mean."
+        default="range", description="Its statistic: over pairs, or against the mean."
     )
-    mcs_block: PositiveInt | None = Field(None, description="Its bootstrap's block length. Default: from the sample.")
-    mcs_draws: int = Field(1000, ge=100, le=20_000, description="Its bootstrap's resamples.")
-    mcs_seed: int = Field(0, ge=0, description="Its bootstrap's seed.")
-    conditional_test: FormOfTest = Field("ewc", description="The form of the Giacomini-White test.")
-    calibration_test: FormOfTest = Field("ewc", description="The form of the Mincer-Zarnowitz regression and its test.")
-    horizons_test: FormOfTest = Field("ewc", description="The form of Quaedvlieg's tests over all horizons.")
-    direction_test: FormOfTest = Field("ewc", description="The form of the test of directional accuracy.")
+    mcs_block: PositiveInt | None = Field(
+        default=None, description="Its bootstrap's block length. Default: from the sample."
+    )
+    mcs_draws: int = Field(default=1000, ge=100, le=20_000, description="Its bootstrap's resamples.")
+    mcs_seed: int = Field(default=0, ge=0, description="Its bootstrap's seed.")
+    conditional_test: FormOfTest = Field(default="ewc", description="The form of the Giacomini-White test.")
+    calibration_test: FormOfTest = Field(
+        default="ewc", description="The form of the Mincer-Zarnowitz regression and its test."
+    )
+    horizons_test: FormOfTest = Field(default="ewc", description="The form of Quaedvlieg's tests over all horizons.")
+    direction_test: FormOfTest = Field(default="ewc", description="The form of the test of directional accuracy.")
     quantile_test: Literal["simulated", "classic"] = Field(
-        "simulated", description="The p-value of the dynamic quantile test."
+        default="simulated", description="The p-value of the dynamic quantile test."
     )
     importance: BooleanOrNames = Field(
-        True,
+        default=True,
         description="Walk each model again without each predictor and calendar, for the table `importance`. "
         "A list limits that to those models, and also leaves out each of their own terms.",
     )
     risk: RiskSettings = Field(default_factory=RiskSettings, description="Settings of the risk backtests.")
-    variants: tuple[Variant, ...] = Field((), max_length=20, description="Robustness checks.")
+    variants: tuple[Variant, ...] = Field(default=(), max_length=20, description="Robustness checks.")
     replicates: Literal["equity", "copper_daily", "copper_hourly"] | None = Field(
-        None, description="The published results to set beside this study's."
+        default=None, description="The published results to set beside this study's."
     )
 
     @model_validator(mode="after")

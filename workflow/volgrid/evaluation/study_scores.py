@@ -41,9 +41,11 @@ class StudyScores:
         """Rank the models over `cells`, some rows of `losses`, and return the ranking and the rows that entered it.
 
         The ranking has the columns of `rank_models`, the geometric-mean `qlike_ratio`, the number of `assets`, and
-        three columns that name what was left out. Failures under any of the `estimators` count as left out. `loss`
-        names a tested loss to use in place of the study's `loss`. `variant` names the robustness check of the rows.
+        three columns that name what was left out. `estimators` selects no cells: it says whose failures those columns
+        name. `loss` names a tested loss to use in place of the study's `loss`. `variant` names the robustness check of
+        the rows.
         """
+        # Keep only such models and series that every model finished every series.
         complete = balanced_rows(cells)
         models = list(complete["model"].unique())
         slices = [

@@ -6,7 +6,8 @@ study (in `study_tables.py`), and add an entry to `TABLES`:
     "largest": Table(of_slice=slice_tables.largest, text="model", number="forecast"),
 
 It is then computed, written as CSV and LaTeX, shown in the report and read back by `volgrid.load`. A series is one
-asset under one volatility estimator, and a slice is all models' forecasts of one series at one horizon.
+asset under one volatility estimator, and a slice is all models' forecasts of one series at one horizon. Each
+model's part of a slice is a cell.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -94,7 +95,7 @@ def _from_risk_backtest(name: str) -> Callable[[ScoredSeries], Columns | None]:
     return lambda series: series.risk_backtest.tables.get(name)
 
 
-# Groups of columns that several tables share. In a long table, `:*` stands for a column for each model.
+# Groups of columns that several tables share. A long table's model columns are named `:<model>`, which `:*` matches.
 BACKTEST_TEXT = "model traffic_light worst_traffic_light note"
 BACKTEST_NUMBERS = """level violation_rate violations kupiec kupiec_p independence_p christoffersen christoffersen_p
     es_statistic es_p fz_loss fz_dm fz_p dq dq_p worst_violations"""
@@ -116,6 +117,7 @@ TABLES = {
         number=f"{' '.join(LOSSES)} patton_* own_* qlike_ratio loss_ratio",
         page="always",
     ),
+    # This is for the replication of Wang and Lu (2024).
     "copper_losses": Table(
         of_slice=slice_tables.copper_losses, text="model", number=" ".join(COPPER_LOSSES), page="never"
     ),
@@ -263,6 +265,7 @@ TABLES = {
         number=BACKTEST_NUMBERS,
         page="always",
     ),
+    # This covers all out-of-sample periods, and not only those from `test_start` on.
     "risk_full": Table(
         "risk",
         of_series=_from_risk_backtest("risk_full"),
@@ -372,6 +375,7 @@ TABLES = {
     "stress": Table(
         text="portfolio scenario kind note", time="start end", number="loss loss_money borrowed", page="always"
     ),
+    # This is the VaR that a portfolio would have without its latest trades.
     "untraded": Table(
         text="portfolio estimator model", integer="horizon", number="level var var_money", files=(), page="never"
     ),
@@ -493,9 +497,10 @@ def tables_of_series(series: ScoredSeries, topics: Collection[Topic]) -> TablePi
 def add_study_tables(study: StudyScores) -> None:
     """Compute the tables of the whole study, and add them to `study.tables`.
 
-    A table is computed only if the study has the table that its topic is named after, such as `losses` or `regimes`.
+    Those of the topic `regimes` need the table `regimes`, and all others need `losses`. They are skipped without it.
     """
     for name, table in TABLES.items():
-        frame = table.of_study(study) if table.of_study and table.topic in study.tables else None
+        source_table = "regimes" if table.topic == "regimes" else "losses"
+        frame = table.of_study(study) if table.of_study and source_table in study.tables else None
         if frame is not None:
             study.tables[name] = frame

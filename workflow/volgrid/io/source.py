@@ -26,17 +26,17 @@ class Reading(Settings):
     roles: ClassVar[tuple[str, ...]] = ROLES
 
     columns: dict[str, str | PositiveInt] = Field(
-        {},
+        default={},
         description="The header or position (from 1) of each column, as in `{close: Last}`, or the roles in order.",
     )
     ignore_columns: Annotated[tuple[PositiveInt | str, ...], BeforeValidator(as_list)] = Field(
-        (), description="Columns to leave unread, by header, position or role."
+        default=(), description="Columns to leave unread, by header, position or role."
     )
-    date_format: str | None = Field(None, description="A `strptime` format, such as `%d/%m/%Y`.")
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
-    encoding: str = Field("utf-8", description="The text encoding, such as `cp1252` or `utf-16`.")
-    timezone: str | None = Field(None, description="The zone of the file's times, such as `America/New_York`.")
-    sheet: str | PositiveInt | None = Field(None, description="The workbook's sheet, or the file inside a zip.")
+    date_format: str | None = Field(default=None, description="A `strptime` format, such as `%d/%m/%Y`.")
+    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
+    encoding: str = Field(default="utf-8", description="The text encoding, such as `cp1252` or `utf-16`.")
+    timezone: str | None = Field(default=None, description="The zone of the file's times, such as `America/New_York`.")
+    sheet: str | PositiveInt | None = Field(default=None, description="The workbook's sheet, or the file inside a zip.")
 
     @model_validator(mode="before")
     @classmethod
@@ -105,6 +105,10 @@ class Reading(Settings):
 class Source(Reading):
     """Files, and how to read them."""
 
-    path: Paths = Field((), description="A file, or a list of files that make one series. Default: `<name>.csv`.")
-    symbol: str | None = Field(None, description="The ticker to read from a file that holds several.")
-    stamp: Literal["start", "end"] = Field("start", description="Whether an intraday bar's time is its start or end.")
+    path: Paths = Field(
+        default=(), description="A file, or a list of files that make one series. Default: `<name>.csv`."
+    )
+    symbol: str | None = Field(default=None, description="The ticker to read from a file that holds several.")
+    stamp: Literal["start", "end"] = Field(
+        default="start", description="Whether an intraday bar's time is its start or end."
+    )

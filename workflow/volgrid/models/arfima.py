@@ -78,7 +78,7 @@ class Arfima(Classical):
 
     refit_every: RefitEvery = 63
     refit_growth: RefitGrowth = 0.05
-    order: tuple[Order, Order] = Field((1, 1), description="p and q, each 0 or 1. The order d is estimated.")
+    order: tuple[Order, Order] = Field(default=(1, 1), description="p and q, each 0 or 1. The order d is estimated.")
     correction: Corrected = True
 
     @property

@@ -77,7 +77,7 @@ class Arima(Classical):
 
     refit_every: RefitEvery = 252
     refit_growth: RefitGrowth = 0.05
-    order: tuple[Order, Annotated[int, Field(ge=0, le=1)], Order] = Field((1, 0, 1), description="p, d and q.")
+    order: tuple[Order, Annotated[int, Field(ge=0, le=1)], Order] = Field(default=(1, 0, 1), description="p, d and q.")
     correction: Corrected = True
 
     @property

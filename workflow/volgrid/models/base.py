@@ -122,6 +122,7 @@ class History:
         return [name for name in self.columns if name not in repeated]
 
     def column(self, name: str) -> Floats:
+        """Return one column of `frame` as an array."""
         return self.columns[name]
 
     @cached_property
@@ -230,6 +231,9 @@ class Model(ModelHooks):
     which a study file or the constructor can give. A model is immutable, and keeps all that it learns in its `Fit`.
     Reports describe it by the first line of its docstring.
 
+    Pass an object to `volgrid.backtest`, or name the class in a study file as ``kind: "file.py:Class"``.
+    docs/own-models.md has complete examples.
+
     Parameters
     ----------
     refit_every : int, default 22
@@ -271,7 +275,9 @@ class Model(ModelHooks):
 
     refit_every: RefitEvery = 22
     refit_growth: RefitGrowth = 0.0
-    floor: float = Field(FLOOR_SHARE, gt=0, le=1, description="The floor, as a share of the recent median variance.")
+    floor: float = Field(
+        default=FLOOR_SHARE, gt=0, le=1, description="The floor, as a share of the recent median variance."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -29,7 +29,7 @@ class Ewma(Classical):
     """
 
     refit_growth: RefitGrowth = 0.05
-    decay: float = Field(0.94, gt=0, lt=1, description="The weight that the previous mean keeps.")
+    decay: float = Field(default=0.94, gt=0, lt=1, description="The weight that the previous mean keeps.")
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         means = exponential_mean(history.column("single"), self.decay)

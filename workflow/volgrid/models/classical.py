@@ -11,7 +11,8 @@ class Classical(Model):
     """A textbook model, which by default receives the estimator and the returns, and forecasts from the estimator."""
 
     family = "classical"
-    cold_start_every = 1
+    cold_start_every = 1  # Every refit starts afresh, without the previous fit.
+    # It receives the returns, but the tables do not list them among its inputs.
     ignored_columns: ClassVar[tuple[str, ...]] = ("return",)
 
     def columns(self, available: Sequence[str]) -> list[str]:

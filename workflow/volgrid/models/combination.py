@@ -36,9 +36,11 @@ class Combination(Model):
     has_own_fits = False
 
     of: Annotated[tuple[Name, ...], BeforeValidator(as_list)] = Field(
-        (), description="The models to combine. Default: all but other combinations and imported forecasts."
+        default=(), description="The models to combine. Default: all but other combinations and imported forecasts."
     )
-    weights: Literal["equal", "learnt"] = Field("equal", description="Equal, or learnt from past errors at each refit.")
+    weights: Literal["equal", "learnt"] = Field(
+        default="equal", description="Equal, or learnt from past errors at each refit."
+    )
 
     def min_window(self, max_horizon: int) -> int:
         return 1

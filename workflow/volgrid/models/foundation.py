@@ -44,11 +44,15 @@ class Foundation(Model):
 
     refit_every: RefitEvery = 252
     repository: str = Field(
-        "ibm-granite/granite-timeseries-ttm-r2", pattern=r"^[\w.-]+/[\w.-]+$", description="Its name on Hugging Face."
+        default="ibm-granite/granite-timeseries-ttm-r2",
+        pattern=r"^[\w.-]+/[\w.-]+$",
+        description="Its name on Hugging Face.",
     )
-    revision: str = Field("main", description="The branch or commit there. A commit keeps a study repeatable.")
-    path: str | None = Field(None, description="A folder with the model, in place of `repository`.")
-    lookback: int = Field(512, ge=16, le=8192, description="The most periods that it is shown, within its own limit.")
+    revision: str = Field(default="main", description="The branch or commit there. A commit keeps a study repeatable.")
+    path: str | None = Field(default=None, description="A folder with the model, in place of `repository`.")
+    lookback: int = Field(
+        default=512, ge=16, le=8192, description="The most periods that it is shown, within its own limit."
+    )
 
     @model_validator(mode="after")
     def _check_folder(self) -> Self:

@@ -118,9 +118,12 @@ class Har(Classical):
     lags: Lags = (1, 5, 22)
     log: InLogs = False
     correction: Corrected = True
-    window: PositiveInt | None = Field(None, description="Fit on at most this many of the study's window's periods.")
+    window: PositiveInt | None = Field(
+        default=None, description="Fit on at most this many of the study's window's periods."
+    )
     insanity_filter: bool = Field(
-        False, description="Replace a forecast outside (0, the window's maximum] by the window's mean. For replication."
+        default=False,
+        description="Replace a forecast outside (0, the window's maximum] by the window's mean. For replication.",
     )
 
     @property

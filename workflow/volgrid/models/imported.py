@@ -41,10 +41,12 @@ class Imported(Model):
     has_path = True
 
     path: str = Field(description="A CSV, xlsx or parquet file, relative to the study file.")
-    date_format: str | None = Field(None, description="The `strptime` format of the origins, if it is ambiguous.")
-    decimal: Literal[".", ","] | None = Field(None, description="The file's decimal mark.")
-    encoding: str = Field("utf-8", description="The file's text encoding.")
-    sheet: str | int | None = Field(None, description="The workbook's sheet.")
+    date_format: str | None = Field(
+        default=None, description="The `strptime` format of the origins, if it is ambiguous."
+    )
+    decimal: Literal[".", ","] | None = Field(default=None, description="The file's decimal mark.")
+    encoding: str = Field(default="utf-8", description="The file's text encoding.")
+    sheet: str | int | None = Field(default=None, description="The workbook's sheet.")
 
     def min_window(self, max_horizon: int) -> int:
         return 1

@@ -123,7 +123,7 @@ class PanelModel(Model):
     family = "panel"
 
     refit_months: int = Field(
-        12, ge=1, le=600, description="Calendar months between refits. This model does not use `refit_every`."
+        default=12, ge=1, le=600, description="Calendar months between refits. This model does not use `refit_every`."
     )
 
     @property

@@ -1,4 +1,4 @@
-"""Turn predictors, such as the VIX, into input features for the learners, `boosting` and the networks.
+"""Turn predictors, such as the VIX, into input features for the `Learner` models, for boosting and for the networks.
 
 These models already know the asset's *level*, its recent mean variance, with which a predictor is often highly
 correlated. So each predictor gives two features that carry what is new in it: the part that the level does not

@@ -138,7 +138,7 @@ def loss_digests(study: Study) -> list[str]:
     """Return the digests of the files behind a user's own loss, whether import statements name them or not."""
     if not study.loss_file:
         return []
-    imported = plugin_sources(study.loss_file, everywhere=True).files
+    imported = plugin_sources(study.loss_file, beyond_folder=True).files
     return sorted({*imported.values(), *study.loss_modules.values()})
 
 

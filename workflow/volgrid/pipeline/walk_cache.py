@@ -5,8 +5,8 @@ are the same, and otherwise resumes the asset's last saved walk. Walks are saved
 failed job loses no finished walk. An output has hard links to the same parquet files.
 
 Each saved walk is a folder, `store/walks/<model settings digest>-<window>/<data digest>-<asset>/`. It holds the
-forecasts as parquet, the fits as a pickle, a hard link to the series, and a record of the code that ran. What a panel
-model makes of all assets at once is saved under the name `ALL_ASSETS`.
+forecasts as parquet, the fits as a pickle, and a record of the code that ran. A walk of one series also holds a hard
+link to that series. What a panel model makes of all assets at once is saved under the name `ALL_ASSETS`.
 """
 
 import json
@@ -71,6 +71,7 @@ def model_settings_digest(stored: StoredStudy, leaf: ModelSpec, estimator: str, 
         repr(study.estimators[estimator]),
         study.settings.max_horizon,
         uses_gpu(study, leaf),
+        # This is None except for imported forecasts, which are looked up by the asset's and the estimator's names.
         series_labels(study, stored.data, WalkTask(ALL_ASSETS, estimator, leaf, study.settings.window_spec)),
     )
 
@@ -121,7 +122,7 @@ class WalkCache:
         self.leaf = stored.leaf(model)
         self.estimator = estimator
         self.user_modules: FileDigests = {}
-        self._planned_digest = source_digest
+        self._planned_source_digest = source_digest
         self._executed_files: FileDigests = {}
         # Each folder is listed once, since listing it for every asset would take quadratic time.
         self._index_of = cache(_FolderIndex)
@@ -222,7 +223,7 @@ class WalkCache:
             checkpoint = walker.walk_whole_panel(saved)
             for asset, walk in checkpoint.walks.items():
                 write_walk(folder / f"{asset}.parquet", walk, walker.times(asset))
-                if walk.proxy_history:
+                if walk.proxy_history:  # A newly listed asset has older assets' forecasts before its own.
                     write_proxy_history(folder / f"{asset}{PROXY_SUFFIX}.parquet", walk.proxy_history)
             placeholders = {asset: _placeholder(walk) for asset, walk in checkpoint.walks.items()}
             store.save(folder / STATE, replace(checkpoint, walks=placeholders))
@@ -251,7 +252,7 @@ class WalkCache:
                     with self._requiring_planned_source(task):
                         write(folder, self._last_saved(task))
                     self._add_executed_user_modules()
-                    (folder / CODE).write_text(json.dumps([self._code_digest, self.user_modules]))
+                    (folder / CODE).write_text(json.dumps([self._code_and_libraries_digest, self.user_modules]))
         for outdated in set(index.by_asset.get(task.asset, ())) - {path}:
             remove(outdated)
         return path
@@ -271,17 +272,17 @@ class WalkCache:
         if not store.is_intact_folder(saved):
             return False
         code_digest, modules = json.loads((saved / CODE).read_bytes())
-        if code_digest != self._code_digest or not files_are_unchanged(modules, self.stored.file.parent):
+        if code_digest != self._code_and_libraries_digest or not files_are_unchanged(modules, self.stored.file.parent):
             return False
         self.user_modules |= modules
         return True
 
     @cached_property
     def _settings_digest(self) -> str:
-        return model_settings_digest(self.stored, self.leaf, self.estimator, self._planned_digest)
+        return model_settings_digest(self.stored, self.leaf, self.estimator, self._planned_source_digest)
 
     @cached_property
-    def _code_digest(self) -> str:
+    def _code_and_libraries_digest(self) -> str:
         """The model's digest with this process's libraries, which under conda may differ from the planner's."""
         return model_digest(self.leaf)
 
@@ -307,7 +308,7 @@ class WalkCache:
         """
 
         def check() -> None:
-            if model_source_digest(self.leaf) != self._planned_digest:
+            if model_source_digest(self.leaf) != self._planned_source_digest:
                 raise VolgridError("its source or file changed during this run; run the study again")
 
         try:

@@ -60,7 +60,7 @@ def provenance_files(study: Study, data: Dataset) -> dict[str, str]:
     for spec in study.leaves:
         file = plugin_file(spec.kind)
         if file and file.is_file():
-            sources = plugin_sources(file, everywhere=True)
+            sources = plugin_sources(file, beyond_folder=True)
             record["plugins"][Path(spec.kind).name] = sources.files
             record["versions"] |= {
                 library: library_version(library)
@@ -74,7 +74,9 @@ def provenance_files(study: Study, data: Dataset) -> dict[str, str]:
         if isinstance(model, Pooled) and model.path:
             record["weights"][Path(model.path).name] = file_digest(Path(model.path))
     if study.loss_file:
-        record["plugins"][Path(str(study.settings.loss)).name] = plugin_sources(study.loss_file, everywhere=True).files
+        record["plugins"][Path(str(study.settings.loss)).name] = plugin_sources(
+            study.loss_file, beyond_folder=True
+        ).files
     return {STUDY_FILE: study_yaml(study), "provenance.json": json.dumps(record, indent=1)}
 
 
@@ -86,7 +88,7 @@ def study_yaml(study: Study, show_path: Callable[[str], str] = str) -> str:
     settings = study.settings.model_dump(
         mode="json", exclude={"assets", "predictors", "events", "estimators", "models", "portfolios"}
     )
-    # The lists are taken from the resolved study, in which each symbol of a panel is an asset with its own predictors.
+    # The lists are taken from the resolved study, in which each symbol of a file is an asset with its own predictors.
     content = {
         "name": settings.pop("name"),
         "assets": [

@@ -65,7 +65,8 @@ class Results:
     forecasts : pandas.DataFrame
         Every out-of-sample forecast beside the variance that followed, in squared log returns per period.
     risk_history : pandas.DataFrame
-        Every date's volatility, VaR and ES, with the return that followed.
+        Every date's volatility, VaR and ES, with the return that followed. It starts after `risk.min_history` earlier
+        forecasts, and so by default after 1,000 periods.
     failures : pandas.DataFrame
         Each asset, estimator and model that is missing, and why.
     ledger : pandas.DataFrame
@@ -185,7 +186,10 @@ class Results:
         raise VolgridError(unknown_name_message("figure", name, names))
 
     def write_report(self, path: str | os.PathLike[str] = "report.html") -> Path:
-        """Write the interactive report as one HTML file, in place of any earlier one, and return its path."""
+        """Write the interactive report as one HTML file, in place of any earlier one, and return its path.
+
+        Results that were loaded from the folder of `save` have no report, and raise VolgridError.
+        """
         from volgrid.report.page.rendering import render_page
 
         target = Path(path).expanduser()

@@ -1,6 +1,6 @@
 """Backtests of value at risk (VaR) and expected shortfall (ES).
 
-`backtest` gives the statistics of one row of the table `risk`, for one model, level and horizon. Every array has one
+`backtest` gives most statistics of a row of the table `risk`, for one model, level and horizon. Every array has one
 value for each forecast origin. `hits` is 1 where the loss exceeded the VaR (a violation), and 0 elsewhere. `rank` is
 the probability integral transform: the forecast probability of a return below the one that occurred. `level` is the
 VaR's tail probability, such as 0.01.
@@ -67,7 +67,7 @@ def kupiec(hits: Floats, level: float) -> float:
     return 2 * (_log_likelihood(hits) - _log_likelihood(hits, level))
 
 
-def christoffersen(hits: Floats, lag: int = 1) -> float:
+def christoffersen_independence(hits: Floats, lag: int = 1) -> float:
     """Return the likelihood ratio of the test that a hit is independent of the one `lag` periods before.
 
     The alternative is a Markov chain. The statistic is chi-squared(1).
@@ -130,8 +130,8 @@ class VarianceInflation(NamedTuple):
 def variance_inflation(level: float, horizon: int) -> VarianceInflation:
     """Estimate the factors by simulating a correct VaR for overlapping sums of independent, fat-tailed returns.
 
-    A mean's factor is 1 + 2 * the sum of its series' autocorrelations. The independence test looks at an
-    autocorrelation of the hits, so by Bartlett's formula its factor has their squares instead.
+    With rho_k the autocorrelation at lag k: the coverage and ES tests are of a mean, so their factor is
+    1 + 2 sum(rho_k). The independence test is of an autocorrelation, so its factor is 1 + 2 sum(rho_k^2) (Bartlett).
     """
     if horizon == 1:
         return VarianceInflation()
@@ -162,7 +162,7 @@ def backtest(returns: Floats, var: Floats, rank: Floats, level: float, horizon: 
     hits = (returns < -var).astype(float)
     inflation = variance_inflation(level, horizon)
     coverage = max(kupiec(hits, level), 0) / inflation.coverage
-    independence = max(christoffersen(hits, horizon), 0) / inflation.independence
+    independence = max(christoffersen_independence(hits, horizon), 0) / inflation.independence
     shortfall = du_escanciano(rank, level) / np.sqrt(inflation.shortfall)
     return {
         "n": len(hits),
@@ -171,6 +171,7 @@ def backtest(returns: Floats, var: Floats, rank: Floats, level: float, horizon: 
         "kupiec": coverage,
         "kupiec_p": chdtrc(1, coverage),
         "independence_p": chdtrc(1, independence),
+        # This is Christoffersen's conditional coverage test, which joins the two above.
         "christoffersen": coverage + independence,
         "christoffersen_p": chdtrc(2, coverage + independence),
         **traffic_lights(hits, level, horizon),

@@ -21,14 +21,22 @@ Horizons = Annotated[tuple[PositiveInt, ...], BeforeValidator(as_list), SortedDi
 class RiskSettings(Settings):
     """Value at risk, expected shortfall and volatility targeting."""
 
-    levels: Levels = Field((0.01, 0.025, 0.05), min_length=1, description="Tail probabilities, as fractions.")
-    horizons: Horizons = Field((1,), min_length=1, description="Horizons of VaR and ES, beside the study's own.")
-    window: int = Field(1000, ge=100, le=5000, description="Standardised returns in the simulation.")
-    min_history: int = Field(250, ge=50, description="Standardised returns needed before the first VaR or position.")
-    target_volatility: float = Field(0.10, gt=0, le=2, description="The annual volatility to aim at, as a fraction.")
-    max_leverage: float = Field(2.0, gt=0, description="The largest position, as a multiple of capital.")
-    cost_bps: float = Field(2.0, ge=0, description="The cost of trading, in basis points of the amount traded.")
-    risk_aversion: float = Field(5.0, gt=0, le=50, description="The investor's risk aversion, for the performance fee.")
+    levels: Levels = Field(default=(0.01, 0.025, 0.05), min_length=1, description="Tail probabilities, as fractions.")
+    horizons: Horizons = Field(
+        default=(1,), min_length=1, description="Horizons of VaR and ES, beside the study's own."
+    )
+    window: int = Field(default=1000, ge=100, le=5000, description="Standardised returns in the simulation.")
+    min_history: int = Field(
+        default=250, ge=50, description="Standardised returns needed before the first VaR or position."
+    )
+    target_volatility: float = Field(
+        default=0.10, gt=0, le=2, description="The annual volatility to aim at, as a fraction."
+    )
+    max_leverage: float = Field(default=2.0, gt=0, description="The largest position, as a multiple of capital.")
+    cost_bps: float = Field(default=2.0, ge=0, description="The cost of trading, in basis points of the amount traded.")
+    risk_aversion: float = Field(
+        default=5.0, gt=0, le=50, description="The investor's risk aversion, for the performance fee."
+    )
 
     @model_validator(mode="after")
     def _check_window(self) -> Self:

@@ -40,13 +40,14 @@ class AssetEntry(Asset):
     """An asset, or with `symbols` the settings that the symbols of a long or wide file share."""
 
     symbols: Symbols | None = Field(
-        None, description="`all`, or a list: each of these symbols of the file is an asset, named after it."
+        default=None, description="`all`, or a list: each of these symbols of the file is an asset, named after it."
     )
     overrides: dict[str, dict[str, Any]] = Field(
-        {}, description="Settings of single symbols, as in `{AAPL: {start: 2005-01-01}}`."
+        default={}, description="Settings of single symbols, as in `{AAPL: {start: 2005-01-01}}`."
     )
     measures: dict[Name, MeasureFile] = Field(
-        {}, description="Long or wide files of realized measures, joined by symbol and date: `{realized: rv.csv}`."
+        default={},
+        description="Long or wide files of realized measures, joined by symbol and date: `{realized: rv.csv}`.",
     )
 
     @model_validator(mode="after")

@@ -3,7 +3,8 @@
 The commands call `load_study`, and the Python functions call `build_study` with the same keys. Mistakes that do not
 depend on the data are raised here, before any price is read.
 
-A walk is one model's walk-forward run on one series, and a leaf is a model or a part that is not combined from others.
+A walk is one model's walk-forward run on one series. A composite model has parts, such as one network for each random
+seed. A leaf is a model or a part that has no parts itself.
 """
 
 import os
@@ -55,7 +56,7 @@ class Study:
     as_of
         Whether the prices are read for `volgrid update`, and which day's close it expects.
     loss_modules
-        The files that a user's own loss function ran when it was tried out, with their digests.
+        The digests of the user's files that ran in a trial call of a custom loss. Editing one makes the scores stale.
     """
 
     settings: StudyFile
@@ -98,7 +99,7 @@ class Study:
         part_names = {
             leaf: f"{name}.{number}"
             for name, spec in reversed(self.models.items())
-            if spec.has_own_fits
+            if spec.has_own_fits  # A combination's parts are other models of the study, which have names already.
             for number, leaf in enumerate(spec.leaves, 1)
         }
         names = part_names | model_names
@@ -240,7 +241,7 @@ def _add_reduced_models(study: Study) -> None:
     """Fill in the models without each input, as the key `importance` asks.
 
     With `true`, every model goes without each predictor and calendar. The models in a list also go without each of
-    their own terms.
+    the terms that they take from the asset's own data, such as HAR's weekly mean.
     """
     importance = study.settings.importance
     names = study.models if importance is True else importance or ()

@@ -33,8 +33,12 @@ Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 class Selection(Settings):
     """The models and assets that figures show. A caption says what its figure leaves out."""
 
-    models: Names = Field((), description="The models in every figure, beside the benchmark. Default: the best.")
-    assets: Names = Field((), description="The assets that get figures and tables of their own. Default: the first 3.")
+    models: Names = Field(
+        default=(), description="The models in every figure, beside the benchmark. Default: the best."
+    )
+    assets: Names = Field(
+        default=(), description="The assets that get figures and tables of their own. Default: the first 3."
+    )
 
 
 class Display(Settings):

@@ -38,7 +38,9 @@ class Events(Source):
     roles = ("date", "symbol", "known_from")
 
     name: Name = Field(description="The calendar's name.")
-    notice: int = Field(14, ge=0, le=3650, description="Days ahead that an event without `known_from` is known.")
+    notice: int = Field(
+        default=14, ge=0, le=3650, description="Days ahead that an event without `known_from` is known."
+    )
 
 
 @dataclass(frozen=True)

@@ -36,20 +36,26 @@ class StudyFile(Display, Scoring):
 
     name: Name = Field(description="Results go to `results/<name>/` under the working directory.")
     assets: Entries = Field(min_length=1, description="The price series, or files that hold many.")
-    predictors: Entries = Field((), description="Predictors for every asset.")
-    events: Entries = Field((), description="Calendars of scheduled events, for the models that use them.")
-    estimators: Entries = Field(({"name": "close"},), min_length=1, description="The variance estimators to forecast.")
+    predictors: Entries = Field(default=(), description="Predictors for every asset.")
+    events: Entries = Field(default=(), description="Calendars of scheduled events, for the models that use them.")
+    estimators: Entries = Field(
+        default=({"name": "close"},), min_length=1, description="The variance estimators to forecast."
+    )
     models: Entries = Field(
-        ({"name": "pooled"}, {"name": "blend"}),
+        default=({"name": "pooled"}, {"name": "blend"}),
         min_length=1,
         description="The models. The benchmark is added if left out.",
     )
-    min_train: int = Field(750, ge=60, description="Periods before the first forecast.")
-    window: Window = Field("expanding", description="Or a rolling window's periods.")
-    max_horizon: int = Field(22, ge=1, le=1000, description="The length of every forecast path.")
-    refit_every: PositiveInt | None = Field(None, description="Periods between refits, for models that set none.")
-    portfolios: Entries = Field((), description="Books of the study's assets, whose risk is forecast and tested.")
-    gpu: bool = Field(False, description="Train the networks on a GPU.")
+    min_train: int = Field(default=750, ge=60, description="Periods before the first forecast.")
+    window: Window = Field(default="expanding", description="Or a rolling window's periods.")
+    max_horizon: int = Field(default=22, ge=1, le=1000, description="The length of every forecast path.")
+    refit_every: PositiveInt | None = Field(
+        default=None, description="Periods between refits, for models that set none."
+    )
+    portfolios: Entries = Field(
+        default=(), description="Books of the study's assets, whose risk is forecast and tested."
+    )
+    gpu: bool = Field(default=False, description="Train the networks on a GPU.")
 
     @model_validator(mode="after")
     def _check_limits(self) -> Self:

@@ -89,10 +89,12 @@ class GarchMidas(ReturnsModel, ExogenousModel):
     refit_every: RefitEvery = 63
     refit_growth: RefitGrowth = 0.015
     span: Literal["day", "week", "month", "quarter"] = Field(
-        "month", description="The time between a predictor's lags."
+        default="month", description="The time between a predictor's lags."
     )
-    lags: int = Field(12, ge=1, le=520, description="The number of a predictor's lags.")
-    asymmetric: bool = Field(True, description="Let a fall raise the variance more than a rise, as in `gjr_garch`.")
+    lags: int = Field(default=12, ge=1, le=520, description="The number of a predictor's lags.")
+    asymmetric: bool = Field(
+        default=True, description="Let a fall raise the variance more than a rise, as in `gjr_garch`."
+    )
 
     def columns(self, available: Sequence[str]) -> list[str]:
         return [*super().columns(available), *self.chosen_columns(available)]

@@ -225,7 +225,9 @@ class RealizedGarch(Classical):
     ignored_columns = ()
 
     refit_growth: RefitGrowth = 0.005
-    form: Literal["log_linear", "linear"] = Field("log_linear", description="`linear` is the copper paper's form.")
+    form: Literal["log_linear", "linear"] = Field(
+        default="log_linear", description="`linear` is the copper paper's form."
+    )
     scale: Scaled = True
 
     def _likelihood(self, history: History, mean_square: float) -> RealizedGarchLikelihood:

@@ -168,7 +168,7 @@ class ReturnsModel(Classical):
     distribution: DistributionName = "normal"
     scale: Scaled = True
     presample: Literal["start", "mean"] = Field(
-        "start", description="The variance before the window: that of its first 75 periods, or of all of it."
+        default="start", description="The variance before the window: that of its first 75 periods, or of all of it."
     )
 
     def parameter_space(self, predictors: Collection[str]) -> ParameterSpace:

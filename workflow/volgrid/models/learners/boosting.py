@@ -71,11 +71,15 @@ class Boosting(ExogenousModel):
 
     refit_every: RefitEvery = 252
     refit_growth: RefitGrowth = 0.075
-    trees: int = Field(60, ge=1, le=5000, description="The number of trees.")
-    depth: int = Field(4, ge=1, le=12, description="The most splits from a tree's root to a leaf.")
-    learning_rate: float = Field(0.05, gt=0, le=1, description="The share of each tree's correction that is kept.")
-    min_leaf: int = Field(200, ge=1, description="The fewest examples in a leaf.")
-    feature_share: float = Field(0.3, gt=0, le=1, description="The share of the inputs that each split may use.")
+    trees: int = Field(default=60, ge=1, le=5000, description="The number of trees.")
+    depth: int = Field(default=4, ge=1, le=12, description="The most splits from a tree's root to a leaf.")
+    learning_rate: float = Field(
+        default=0.05, gt=0, le=1, description="The share of each tree's correction that is kept."
+    )
+    min_leaf: int = Field(default=200, ge=1, description="The fewest examples in a leaf.")
+    feature_share: float = Field(
+        default=0.3, gt=0, le=1, description="The share of the inputs that each split may use."
+    )
     use_events: UseEvents = True
     seed: Seed = 0
 

@@ -108,7 +108,7 @@ class ElasticNet(Lasso):
 
     cited_works = (ELASTIC_NET,)
 
-    l1_ratio: float = Field(0.5, ge=0, le=1, description="The lasso's share of the penalty.")
+    l1_ratio: float = Field(default=0.5, ge=0, le=1, description="The lasso's share of the penalty.")
 
     @property
     def lasso_share(self) -> float:
@@ -124,8 +124,8 @@ class RandomForest(Learner):
     cited_works = (BREIMAN,)
     fits_steps_together = True
 
-    trees: int = Field(50, ge=1, le=5000, description="The number of trees.")
-    min_leaf: int = Field(20, ge=1, description="The fewest examples in a leaf.")
+    trees: int = Field(default=50, ge=1, le=5000, description="The number of trees.")
+    min_leaf: int = Field(default=20, ge=1, description="The fewest examples in a leaf.")
 
     def regressor(self, gap: int) -> Any:
         from sklearn.ensemble import RandomForestRegressor
@@ -149,7 +149,7 @@ class Mlp(Learner):
     can_overfit = False
 
     units: Annotated[tuple[PositiveInt, ...], BeforeValidator(as_list)] = Field(
-        (8,), min_length=1, description="The sizes of the hidden layers."
+        default=(8,), min_length=1, description="The sizes of the hidden layers."
     )
 
     def regressor(self, gap: int) -> Any:

@@ -35,9 +35,9 @@ def _parse_option(value: object) -> object:
 class Regressor(Learner):
     """Any scikit-learn regressor. `kind: "sklearn.svm:SVR"` is short for this, with its options as further keys."""
 
-    source: str = Field("sklearn.linear_model:LinearRegression", description="The class, as `module:Class`.")
+    source: str = Field(default="sklearn.linear_model:LinearRegression", description="The class, as `module:Class`.")
     options: dict[str, Annotated[Any, BeforeValidator(_parse_option)]] = Field(
-        {}, description="The class's own parameters."
+        default={}, description="The class's own parameters."
     )
 
     def __hash__(self) -> int:

@@ -52,8 +52,8 @@ class Lstm(Network):
     # The name of the recurrent layer's class in Keras.
     layer_class: ClassVar[str] = "LSTM"
 
-    units: int = Field(16, ge=1, le=1024, description="Units in each recurrent layer.")
-    layers: int = Field(1, ge=1, le=8, description="Recurrent layers.")
+    units: int = Field(default=16, ge=1, le=1024, description="Units in each recurrent layer.")
+    layers: int = Field(default=1, ge=1, le=8, description="Recurrent layers.")
 
     def encode(self, sequences: Any) -> Any:
         from volgrid.models.networks.layers import recurrent_encoder
@@ -89,9 +89,9 @@ class CnnLstm(Lstm):
     features = LSTM(mean_pool(relu(convolution(sequences))))
     """
 
-    filters: int = Field(8, ge=1, le=1024, description="Convolution filters.")
-    kernel: int = Field(5, ge=1, description="Periods that a filter spans.")
-    pool: int = Field(2, ge=1, le=3, description="Periods averaged after the convolution.")
+    filters: int = Field(default=8, ge=1, le=1024, description="Convolution filters.")
+    kernel: int = Field(default=5, ge=1, description="Periods that a filter spans.")
+    pool: int = Field(default=2, ge=1, le=3, description="Periods averaged after the convolution.")
 
     def encode(self, sequences: Any) -> Any:
         from volgrid.models.networks.layers import convolve_and_pool
@@ -102,9 +102,9 @@ class CnnLstm(Lstm):
 class Attention(Network):
     """The settings that the two Transformer models share."""
 
-    width: int = Field(8, ge=1, le=1024, description="The size of a token.")
-    heads: int = Field(2, ge=1, description="Attention heads; they must divide the width.")
-    blocks: int = Field(2, ge=1, le=12, description="Encoder blocks.")
+    width: int = Field(default=8, ge=1, le=1024, description="The size of a token.")
+    heads: int = Field(default=2, ge=1, description="Attention heads; they must divide the width.")
+    blocks: int = Field(default=2, ge=1, le=12, description="Encoder blocks.")
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
@@ -121,7 +121,7 @@ class Transformer(Attention):
 
     cited_works = (TRANSFORMER,)
 
-    refit_epochs: int = Field(1, ge=0, description="The most epochs of a refit that continues.")
+    refit_epochs: int = Field(default=1, ge=0, description="The most epochs of a refit that continues.")
 
     def encode(self, sequences: Any) -> Any:
         from volgrid.models.networks.layers import transformer_encoder
@@ -137,8 +137,8 @@ class PatchTst(Attention):
 
     cited_works = (PATCHTST,)
 
-    patch: int = Field(16, ge=1, description="Periods in a patch.")
-    stride: int = Field(8, ge=1, description="Periods from one patch to the next.")
+    patch: int = Field(default=16, ge=1, description="Periods in a patch.")
+    stride: int = Field(default=8, ge=1, description="Periods from one patch to the next.")
 
     @model_validator(mode="after")
     def _check_patch(self) -> Self:

@@ -1,7 +1,7 @@
 """Import and configure TensorFlow and Keras. The other modules take `tf` and `keras` from here.
 
 TensorFlow reads its environment variables when it is imported, so they are set first. It runs on one thread, so that
-results do not depend on the core count, and on the device that `device` has recorded.
+results do not depend on the core count, and on the CPU or GPU as `choose_device` decided before this import.
 """
 
 import os

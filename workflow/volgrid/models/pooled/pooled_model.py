@@ -100,15 +100,19 @@ class Pooled(IndependentRefits, ExogenousModel):
     family = "pooled"
     has_path = True
 
-    with_blend: bool = Field(True, description="Average with `blend`, which gets 35%.")
-    pretrained: bool = Field(True, description="Start from trained weights. False learns from the study alone.")
-    path: str | None = Field(None, description="Weights from `volgrid train`, in place of those that volgrid ships.")
-    steps: int = Field(1500, ge=1, description="The most training steps of a refit. From weights it takes 5%.")
-    learning_rate: float = Field(
-        LEARNING_RATE, gt=0, description="Adam's largest learning rate. From weights, at most 20%."
+    with_blend: bool = Field(default=True, description="Average with `blend`, which gets 35%.")
+    pretrained: bool = Field(default=True, description="Start from trained weights. False learns from the study alone.")
+    path: str | None = Field(
+        default=None, description="Weights from `volgrid train`, in place of those that volgrid ships."
     )
-    weight_decay: float = Field(WEIGHT_DECAY, ge=0, description="Adam's decoupled weight decay.")
-    sample: int = Field(1500, ge=100, description="The most origins of each asset drawn for a fit, of 300,000 in all.")
+    steps: int = Field(default=1500, ge=1, description="The most training steps of a refit. From weights it takes 5%.")
+    learning_rate: float = Field(
+        default=LEARNING_RATE, gt=0, description="Adam's largest learning rate. From weights, at most 20%."
+    )
+    weight_decay: float = Field(default=WEIGHT_DECAY, ge=0, description="Adam's decoupled weight decay.")
+    sample: int = Field(
+        default=1500, ge=100, description="The most origins of each asset drawn for a fit, of 300,000 in all."
+    )
     use_events: UseEvents = True
     seed: Seed = 0
 

@@ -54,45 +54,57 @@ class PortfolioSettings(CorrelationSettings, Reading):
 
     name: Name = Field(description="The portfolio's name, which no asset may have.")
     weights: dict[str, float] | Literal["equal"] | None = Field(
-        None, description="Fractions of capital, negative if short, as in `{SPY: 0.6, TLT: 0.4}`; or `equal`."
+        default=None, description="Fractions of capital, negative if short, as in `{SPY: 0.6, TLT: 0.4}`; or `equal`."
     )
-    positions: dict[str, float] | None = Field(None, description="Amounts of the book's money, negative if short.")
+    positions: dict[str, float] | None = Field(
+        default=None, description="Amounts of the book's money, negative if short."
+    )
     path: str | None = Field(
-        None,
+        default=None,
         description="A file with the columns `symbol` and one of `quantity`, `position` and `weight`, and optionally "
         "`date`, `side`, `currency`, `multiplier` and `type`. Any `price` or `value` is checked.",
     )
     symbol_map: dict[str, str] = Field(
-        {}, description="The study's symbol for each one that the holdings spell otherwise, as in `{VOD: VOD.L}`."
+        default={},
+        description="The study's symbol for each one that the holdings spell otherwise, as in `{VOD: VOD.L}`.",
     )
     skip_rows: Annotated[tuple[str, ...], BeforeValidator(as_list)] = Field(
-        (), description="Rows of the holdings to leave out, by their symbol or, without one, by their name."
+        default=(), description="Rows of the holdings to leave out, by their symbol or, without one, by their name."
     )
     multipliers: dict[str, PositiveFloat] = Field(
-        {}, description="By symbol, the money that one point of the price is worth: 0.01 for a bond's face value."
+        default={},
+        description="By symbol, the money that one point of the price is worth: 0.01 for a bond's face value.",
     )
     currencies: dict[str, Annotated[str, Field(pattern="^[A-Z]{2}[A-Zp]$")]] = Field(
-        {}, description="By symbol, the currency of its prices, in place of the holdings' own. `GBX` is pence."
+        default={}, description="By symbol, the currency of its prices, in place of the holdings' own. `GBX` is pence."
     )
     weight_units: Literal["fraction", "percent"] | None = Field(
-        None, description="The units of a file's weights. Default: as its header or its sum shows."
+        default=None, description="The units of a file's weights. Default: as its header or its sum shows."
     )
-    add_repeated: bool = Field(False, description="Add up rows of one symbol, even if no column tells them apart.")
+    add_repeated: bool = Field(
+        default=False, description="Add up rows of one symbol, even if no column tells them apart."
+    )
     confirmed_quantities: dict[str, float] = Field(
-        {}, description="By symbol, a quantity that is right although an update found its prices adjusted for a split."
+        default={},
+        description="By symbol, a quantity that is right although an update found its prices adjusted for a split.",
     )
     currency: Annotated[str, AfterValidator(_check_currency)] | None = Field(
-        None, description="The book's currency, such as `USD`. A rate is an asset named for its pair, such as EURUSD."
+        default=None,
+        description="The book's currency, such as `USD`. A rate is an asset named for its pair, such as EURUSD.",
     )
     proxies: dict[str, str] = Field(
-        {}, description="For a young or thin asset, the one whose history it borrows. Default: similar assets."
+        default={}, description="For a young or thin asset, the one whose history it borrows. Default: similar assets."
     )
-    stress: tuple[Stress, ...] = Field((), max_length=200, description="Scenarios, beside the history's worst spans.")
+    stress: tuple[Stress, ...] = Field(
+        default=(), max_length=200, description="Scenarios, beside the history's worst spans."
+    )
     capital: PositiveFloat | None = Field(
-        None, description="The money that returns are a share of. Default: the positions' sum without their signs."
+        default=None,
+        description="The money that returns are a share of. Default: the positions' sum without their signs.",
     )
     join_after: PositiveInt = Field(
-        1000, description="With `weights: equal`, the periods after which an asset that lists late joins the book."
+        default=1000,
+        description="With `weights: equal`, the periods after which an asset that lists late joins the book.",
     )
 
     def offer_skipping(self, names: Iterable[str]) -> str:

@@ -46,14 +46,20 @@ class CorrelationSettings(Settings):
     """How a portfolio's correlations are forecast and compared."""
 
     correlations: CorrelationModelNames = Field(
-        ("dcc", "ewma", "constant"),
+        default=("dcc", "ewma", "constant"),
         min_length=1,
         description="The correlation models to backtest: `dcc`, `ewma` or `constant`. The outlook uses the first.",
     )
-    correlation_window: int = Field(1000, ge=100, le=10_000, description="Periods in a fit of the correlations.")
-    refit_every: int = Field(63, ge=5, description="Periods between fits of the correlations.")
-    decay: float = Field(0.99, ge=0.8, lt=1, description="The share of its correlations that `ewma` keeps each period.")
-    rebalance_every: PositiveInt = Field(5, description="Periods between new weights of the minimum-variance backtest.")
+    correlation_window: int = Field(
+        default=1000, ge=100, le=10_000, description="Periods in a fit of the correlations."
+    )
+    refit_every: int = Field(default=63, ge=5, description="Periods between fits of the correlations.")
+    decay: float = Field(
+        default=0.99, ge=0.8, lt=1, description="The share of its correlations that `ewma` keeps each period."
+    )
+    rebalance_every: PositiveInt = Field(
+        default=5, description="Periods between new weights of the minimum-variance backtest."
+    )
 
 
 @dataclass(frozen=True)

@@ -26,13 +26,19 @@ class Stress(Settings):
     """A scenario for a portfolio. It has `start` and `end`, or `worst`, or `shocks`."""
 
     name: Name = Field(description="The scenario's name.")
-    start: StartTime | None = Field(None, description="A replay runs from the first close on or after this date.")
-    end: EndTime | None = Field(None, description="It runs to the last close on or before this date.")
-    worst: PositiveInt | None = Field(None, description="Replay the span of this many periods that would lose most.")
-    shocks: dict[str, Annotated[float, Field(gt=-1, le=5)]] = Field(
-        {}, description="Simple returns of some assets, as in `{SPY: -0.2}`."
+    start: StartTime | None = Field(
+        default=None, description="A replay runs from the first close on or after this date."
     )
-    spill_over: bool = Field(True, description="With `shocks`, the other assets follow by their long-run covariances.")
+    end: EndTime | None = Field(default=None, description="It runs to the last close on or before this date.")
+    worst: PositiveInt | None = Field(
+        default=None, description="Replay the span of this many periods that would lose most."
+    )
+    shocks: dict[str, Annotated[float, Field(gt=-1, le=5)]] = Field(
+        default={}, description="Simple returns of some assets, as in `{SPY: -0.2}`."
+    )
+    spill_over: bool = Field(
+        default=True, description="With `shocks`, the other assets follow by their long-run covariances."
+    )
 
     @model_validator(mode="after")
     def _check_one_kind(self) -> Self:
@@ -62,9 +68,11 @@ def conditional_returns(
 ) -> Floats:
     """Return every asset's expected log return, given `shocks`, which are the simple returns of some columns.
 
-    This is the regression C[:, s] C[s, s]^-1 r[s] on the log returns r of the shocked assets s. It is NaN for an asset
-    without a forecast. The covariances C use median volatilities and long-run correlations, as if all markets closed
-    together. A shock is many days' worth of moves, so a few wild days must not decide what goes with it.
+    This is the regression C[:, s] C[s, s]^-1 r[s] on the log returns r of the shocked assets s. An unshocked asset gets
+    NaN if it, or any shocked asset, has no forecast or too little history.
+
+    The covariances C use median volatilities and long-run correlations, as if all markets closed together. A shock is
+    many days' worth of moves, so a few wild days must not decide what goes with it.
     """
     correlations = last_correlations(forecasts, "constant", settings)
     covariance = np.full((len(forecasts.markets),) * 2, np.nan)

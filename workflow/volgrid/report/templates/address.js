@@ -25,7 +25,8 @@ export function addressParameters() {
 }
 
 /**
- * Returns the name of the option in the address or, failing that, of the first (for horizons, the first scored) option.
+ * Returns the name of the option in the address or, failing that, of the first option. For horizons, that is the first
+ * at which models were compared.
  * @param {OptionKind} kind
  */
 function selectedName(kind) {

@@ -20,7 +20,7 @@ const NOTHING = Symbol("nothing to show");
 /** The content of a panel whose rows exist, but were left out to keep the page small. */
 const LEFT_OUT = Symbol("left out of the page");
 
-/** The recommended backtests and the selected asset's problems have rows for portfolios as well as single assets. */
+/** These tables, of the recommended model's backtests and the selected asset's problems, have rows for portfolios too. */
 const TABLES_WITH_PORTFOLIOS = ["backtests", "own_problems"];
 
 /**

@@ -1,1 +1,0 @@
-"""Nothing is defined here; `estimator_ratio` is in `base`."""
