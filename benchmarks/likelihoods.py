@@ -51,7 +51,10 @@ def volgrid_fits(model: ReturnsModel, series: pd.DataFrame) -> pd.DataFrame:
     checkpoint = continue_walk(model, series, Estimator(kind="close"), WindowSpec(), None)
     estimates = [pickle.loads(fit).state.estimate for fit in checkpoint.fits.values()]
     rows = [
-        {"ours": estimate.log_likelihood, **{f"our_{name}": value for name, value in estimate.standard.items()}}
+        {
+            "ours": estimate.log_likelihood,
+            **{f"our_{name}": value for name, value in estimate.standardised_params.items()},
+        }
         for estimate in estimates
     ]
     table = pd.DataFrame(rows, pd.Index(checkpoint.fits, name="row"))

@@ -44,7 +44,12 @@ from volgrid.portfolio.risk.correlations import walk_correlations
 from volgrid.portfolio.risk.covariance_matrix import covariance_matrix, minimum_variance_weights, returns_and_turnover
 from volgrid.portfolio.risk.prices import AlignedPrices, align_returns, holding_period_returns
 from volgrid.portfolio.risk.scenarios import ScenarioSimulator
-from volgrid.portfolio.tables.backtest_tables import RISKMETRICS, PortfolioMethod, PortfolioScorer, first_scored_row
+from volgrid.portfolio.tables.backtest_tables import (
+    RISKMETRICS,
+    PortfolioMethod,
+    PortfolioScorer,
+    first_test_period_row,
+)
 from volgrid.portfolio.tables.constituents import Constituents, origins_to_keep
 from volgrid.portfolio.tables.portfolio_tables import portfolio_tables
 from volgrid.portfolio.tables.position_forecasts import PositionForecasts
@@ -170,7 +175,7 @@ def volgrid_histories(run: Run, valuation: Valuation, first_traded: int) -> Hist
     settings = valuation.portfolio.settings
     lengths = origins_to_keep(run.study, [1, settings.rebalance_every])
     constituents = Constituents(run, valuation.portfolio.assets, lengths)
-    stages = PositionForecasts(valuation, constituents, constituents.for_backtest["close", "blend"]).stages()
+    stages = PositionForecasts(valuation, constituents, constituents.for_backtest["close", "blend"]).backtest_stages()
     by_correlation = model_histories(
         stages, prices, weights, settings, run.study.settings, first_traded, settings.rebalance_every
     )
@@ -197,7 +202,7 @@ def compare_methods(run: Run, portfolio: Portfolio, start: pd.Timestamp, skfolio
     scoring = run.study.settings
     valuation = Valuation(portfolio, run.data, run.data.returns)
     prices = valuation.prices
-    first_traded = first_scored_row(prices, start) - LEAD_DAYS
+    first_traded = first_test_period_row(prices, start) - LEAD_DAYS
 
     def score(histories: Histories) -> dict[str, pd.DataFrame]:
         scorer = PortfolioScorer(histories, prices, valuation.backtest_weights, scoring)

@@ -70,7 +70,7 @@ class PortfolioCase:
         portfolio = self.portfolio(**settings)
         valuation = Valuation(portfolio, self.run.data, self.run.data.returns)
         constituents = Constituents(self.run, portfolio.needed_assets, origins_to_keep(self.study, [1, 5]))
-        stages = PositionForecasts(valuation, constituents, constituents.for_backtest["close", "har"]).stages()
+        stages = PositionForecasts(valuation, constituents, constituents.for_backtest["close", "har"]).backtest_stages()
         return model_histories(
             stages,
             valuation.prices,

@@ -43,7 +43,7 @@ def test_the_likelihood_equals_archs_and_its_optimum_is_as_high(kind, shocks):
     reference = arch_model(
         history.returns / estimate.sd, dist=ARCH_DISTRIBUTIONS[shocks], rescale=False, **ARCH_ARGUMENTS[kind]
     )
-    at_estimate = reference.fix(list(model.published(estimate.standard, 1.0).values())).loglikelihood
+    at_estimate = reference.fix(list(model.published(estimate.standardised_params, 1.0).values())).loglikelihood
     assert estimate.converged
     assert estimate.log_likelihood + len(history) * np.log(estimate.sd) == pytest.approx(at_estimate, abs=0.01)
     assert at_estimate > reference.fit(disp="off", show_warning=False).loglikelihood - 0.01
@@ -157,7 +157,7 @@ def test_aparch_with_a_high_power_grows_no_faster_than_an_integrated_garch():
     fit = Quartic().fit(history, None)
     paths = Quartic().forecast(fit, history, np.arange(100, 900))
     estimate: GarchEstimate = fit.state.estimate
-    added = estimate.standard["omega"] * 22
+    added = estimate.standardised_params["omega"] * 22
     in_units = paths / estimate.forecast_scale
     assert (in_units[:, -1] ** 2 <= 1.01 * (in_units[:, 0] ** 2 + added)).all()
 

@@ -27,7 +27,7 @@ from volgrid.models.registry import KINDS
 from volgrid.report.causes import outlook_causes
 from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.intervals import COVERAGE, variance_intervals
-from volgrid.risk.outlook import last_factor
+from volgrid.risk.outlook import last_close_to_close_scale
 from volgrid.risk.tails import violation_rates
 from volgrid.run.outlook_rows import asset_outlook_rows, outlook_tables
 from volgrid.run.study_run import Run
@@ -155,7 +155,7 @@ def _forecast_asset(run: Run, asset: str, options: ForecastOptions) -> tuple[dic
         "interval": COVERAGE,
         "risk": [row for horizon in (by_horizon if options.horizons else [1]) for row in tail_risk(horizon)],
         "variance_path": history.paths[-1].tolist(),
-        "factor": last_factor(history),
+        "factor": last_close_to_close_scale(history),
         "symbol": facts.symbol,
         "side": "short" if options.is_short else "long",
     }

@@ -34,7 +34,7 @@ class PluginSources:
 
 
 def plugin_sources(file: Path, beyond_folder: bool = False) -> PluginSources:
-    """Follow a file's imports within its folder and, with `beyond_folder`, into any other code that is not installed."""
+    """Follow a file's imports within its folder and, with `beyond_folder`, into any other uninstalled code."""
     digests = {}
     external_modules = set()
     # Each entry is a file, and the folder from which its absolute imports start.

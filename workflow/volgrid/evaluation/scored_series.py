@@ -87,7 +87,7 @@ class SeriesForecasts:
             proxy_rows=len(paths) - len(walk.paths),
             last_fit_failed=walk.last_fit_failed,
             last_fit_unreliable=walk.last_fit_unreliable,
-            fallback_factor=1 / estimator_ratio(History(self.series, self.estimator, 1)) if is_short else np.nan,
+            fallback_scale=1 / estimator_ratio(History(self.series, self.estimator, 1)) if is_short else np.nan,
         )
 
     @property

@@ -23,7 +23,7 @@ from volgrid.evaluation.multi_horizon import MultiHorizonResult, multi_horizon_t
 from volgrid.evaluation.scored_series import ScoredSeries
 from volgrid.evaluation.slices import per_target_table
 from volgrid.models.registry import KINDS
-from volgrid.risk.outlook import last_factor, term_structure
+from volgrid.risk.outlook import last_close_to_close_scale, term_structure
 
 # The table `parameters` thins a model's refits evenly to at most this many, so that daily refits do not bloat it.
 MAX_LISTED_REFITS = 250
@@ -135,7 +135,7 @@ def latest(series: ScoredSeries) -> Columns:
             "variance": history.paths[-1],
             "volatility": volatility,
             "note": np.where(np.isfinite(volatility), "", why_blank),
-            "factor": np.full(len(volatility), last_factor(history)),
+            "factor": np.full(len(volatility), last_close_to_close_scale(history)),
         }
         pieces.append(with_labels(path, model=model, origin=series.times.iloc[-1]))
     return stack_pieces(pieces)

@@ -66,7 +66,7 @@ class ForecastHistory:
     proxy_rows: int = 0
     last_fit_failed: bool = False
     last_fit_unreliable: bool = False
-    fallback_factor: float = np.nan
+    fallback_scale: float = np.nan
 
     def __len__(self) -> int:
         return len(self.paths)

@@ -47,10 +47,10 @@ class RiskForecast:
     notices: list[Notice]
 
 
-def last_factor(history: ForecastHistory) -> float:
+def last_close_to_close_scale(history: ForecastHistory) -> float:
     """Return the multiplier that turns the latest forecast into a variance of close-to-close returns."""
     scale = history.scale(np.array([len(history) - 1])).close_to_close_scale[0]
-    return float(np.nan_to_num(scale, nan=history.fallback_factor))
+    return float(np.nan_to_num(scale, nan=history.fallback_scale))
 
 
 def term_structure(history: ForecastHistory, periods_per_year: float) -> Floats:
@@ -58,7 +58,7 @@ def term_structure(history: ForecastHistory, periods_per_year: float) -> Floats:
     last_origin = np.array([len(history) - 1])
     mean_variances = running_mean(history.paths[-1])
     ratios = np.concatenate([history.variance_ratio(last_origin, h + 1) for h in range(len(mean_variances))])
-    return np.sqrt(mean_variances * last_factor(history) * ratios * periods_per_year)
+    return np.sqrt(mean_variances * last_close_to_close_scale(history) * ratios * periods_per_year)
 
 
 def risk_forecasts(history: ForecastHistory, horizons: Sequence[int], periods_per_year: float) -> list[RiskForecast]:
@@ -70,7 +70,7 @@ def risk_forecasts(history: ForecastHistory, horizons: Sequence[int], periods_pe
     for horizon in horizons:
         path = history.paths[-1, :horizon]
         ratio = float(history.variance_ratio(last_origin, horizon)[0])
-        factor = last_factor(history) * ratio
+        factor = last_close_to_close_scale(history) * ratio
         volatility = np.sqrt(path.mean() * factor * periods_per_year)
         low, high = np.full(2, np.nan)
         var_and_es = np.full((len(risk_settings.levels), 2), np.nan)

@@ -111,7 +111,7 @@ class Aparch(ReturnsModel):
     def fit(self, history: History, previous: Fit | None) -> Fit:
         """Estimate the parameters, and bin the multiplier m = beta + alpha (|z| - gamma z)^delta of the shocks z."""
         estimate = self.maximise_likelihood(history, previous)
-        params = estimate.standard
+        params = estimate.standardised_params
         z = self.standardised_residuals(params, estimate.sample(history))
         sizes = np.sqrt(winsorise(z**2)) * (1 - params["gamma"] * np.sign(z))
         counts, _ = np.histogram(sizes, SHOCK_BINS)
@@ -129,7 +129,7 @@ class Aparch(ReturnsModel):
         from scipy.interpolate import CubicSpline
 
         state: AparchState = fit.state
-        params = state.estimate.standard
+        params = state.estimate.standardised_params
         exponent = params["delta"] / 2
         grid_ends = LOG_VARIANCE_GRID[0], LOG_VARIANCE_GRID[-1]
         # The next two arrays hold s' and log h' for each point of the grid and each bin of the shocks.

@@ -82,7 +82,7 @@ class Egarch(ReturnsModel):
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         estimate = self.maximise_likelihood(history, previous)
-        params = estimate.standard
+        params = estimate.standardised_params
         z = self.standardised_residuals(params, estimate.sample(history))
         # E h is exp(E log h) times E exp(beta^k news) for the shock k periods earlier, for each shock still to come.
         # Under Student's t that expectation is infinite, so it is taken over the training residuals, with a cap.
@@ -94,7 +94,7 @@ class Egarch(ReturnsModel):
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         state: EgarchState = fit.state
-        params = state.estimate.standard
+        params = state.estimate.standardised_params
         sample = state.estimate.sample(history)
         limits = variance_limits(sample.returns - params["mu"])
         first_step = self.recursion(params, sample, limits).variances[origins + 1]

@@ -81,7 +81,7 @@ class Figarch(ReturnsModel):
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         estimate: GarchEstimate = fit.state.estimate
-        params = estimate.standard
+        params = estimate.standardised_params
         first_origin = origins.min()
         weights = np.append(_lag_weights(params)[0], np.zeros(history.max_horizon))
         residuals = estimate.sample(history).returns - params["mu"]

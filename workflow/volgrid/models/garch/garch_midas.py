@@ -180,9 +180,9 @@ class GarchMidas(ReturnsModel, ExogenousModel):
     def fit(self, history: History, previous: Fit | None) -> Fit:
         window, scales, z_scores = self._training_data(history)
         estimate = self.maximise_likelihood(window, previous, z_scores)
-        params = self.published(estimate.standard, estimate.sd)
+        params = self.published(estimate.standardised_params, estimate.sd)
         params |= {name: params[name] / scale.sd for name, scale in scales.items()}
-        tau, variances = self.components(estimate.standard, estimate.sample(window, z_scores))
+        tau, variances = self.components(estimate.standardised_params, estimate.sample(window, z_scores))
         _, _, frequency = SPANS[self.span]
         spans = pd.DatetimeIndex(window.columns["time"]).to_period(frequency)
         params |= {
@@ -200,7 +200,7 @@ class GarchMidas(ReturnsModel, ExogenousModel):
         The filter starts at the history's first row, even if the likelihood began later.
         """
         state: MidasState = fit.state
-        params = state.estimate.standard
+        params = state.estimate.standardised_params
         z_scores = _z_scores(self._driver_lags(history, state.scales), state.scales, first_row=0)
         tau, variances = self.components(params, state.estimate.sample(history, z_scores))
         next_tau, next_variance = tau[origins + 1], variances[origins + 1]

@@ -86,7 +86,7 @@ class GarchX(Garch, ExogenousModel):
         intercepts = winsorise(_intercepts(estimate, z_scores, len(window)))
         centred = intercepts - intercepts.mean()
         autocorrelation = max(centred[1:] @ centred[:-1], 0.0) / (centred @ centred) if centred.any() else 0.0
-        params = self.published(estimate.standard, estimate.sd)
+        params = self.published(estimate.standardised_params, estimate.sd)
         params |= {name: params[name] / sd for name, sd in scaler.sd_by_name.items()}
         state = GarchXState(estimate, scaler, intercepts.mean(), autocorrelation)
         return Fit(state, params, estimate.converged, note=late_predictor_note(history))
@@ -94,7 +94,7 @@ class GarchX(Garch, ExogenousModel):
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         state: GarchXState = fit.state
         estimate = state.estimate
-        params = estimate.standard
+        params = estimate.standardised_params
         persistence = params["alpha"] + params["beta"]
         # The filter runs over the whole history, with the mean intercept wherever a predictor has not started.
         intercepts = _intercepts(estimate, state.scaler.z_scores(history), len(history))
@@ -124,6 +124,6 @@ def _usable_window(history: History) -> History:
 
 def _intercepts(estimate: GarchEstimate, z_scores: Mapping[str, Floats], periods: int) -> Floats:
     """Return the intercept that each period's predictors set for the next period's variance."""
-    params = estimate.standard
+    params = estimate.standardised_params
     exponents = sum((params[name] * scores for name, scores in z_scores.items()), np.zeros(periods))
     return params["omega"] * np.exp(exponents)

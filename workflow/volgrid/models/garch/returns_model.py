@@ -125,7 +125,7 @@ class GarchEstimate:
         Where the search ended, for the next refit's warm start.
     """
 
-    standard: dict[str, float]
+    standardised_params: dict[str, float]
     sd: float
     presample: float
     estimator_ratio: float
@@ -213,8 +213,8 @@ class ReturnsModel(Classical):
 
         warm_start = None
         last: GarchEstimate | None = previous.state.estimate if previous else None
-        if last and list(last.standard) == names:
-            rescaled = self.rescaled(last.standard, round(last.sd / sd, SD_RATIO_DECIMALS))
+        if last and list(last.standardised_params) == names:
+            rescaled = self.rescaled(last.standardised_params, round(last.sd / sd, SD_RATIO_DECIMALS))
             warm_start = last.optimum._replace(theta=np.clip(list(rescaled.values()), *constraints.bounds.T))
 
         def starting_values() -> Floats:
@@ -230,7 +230,7 @@ class ReturnsModel(Classical):
             lambda theta: self.is_usable(named(theta), sample),
         )
         return GarchEstimate(
-            standard=named(optimum.theta),
+            standardised_params=named(optimum.theta),
             sd=sd,
             presample=sample.presample,
             estimator_ratio=estimator_ratio(history) if self.scale else 1.0,
@@ -271,7 +271,7 @@ class ReturnsModel(Classical):
 
     def as_fit(self, state: GarchState) -> Fit:
         estimate = state.estimate
-        return Fit(state, self.published(estimate.standard, estimate.sd), estimate.converged)
+        return Fit(state, self.published(estimate.standardised_params, estimate.sd), estimate.converged)
 
     def coefficients(self, history: History, robust: bool = True) -> list[Coefficient]:
         """Return the estimates with sandwich errors or, if not `robust`, with errors from the Hessian alone."""

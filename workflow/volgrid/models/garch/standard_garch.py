@@ -74,14 +74,16 @@ class Garch(ReturnsModel):
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         estimate = self.maximise_likelihood(history, previous)
-        params = self.published(estimate.standard, estimate.sd)
+        params = self.published(estimate.standardised_params, estimate.sd)
         return Fit(GarchState(estimate), params | {"persistence": persistence(params)}, estimate.converged)
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         """Beyond the first step, the expected variance follows h' = omega + persistence * h."""
         estimate: GarchEstimate = fit.state.estimate
-        first_step = self.recursion(estimate.standard, estimate.sample(history)).variances[origins + 1]
-        paths = ar1_paths(first_step, estimate.standard["omega"], fit.parameters["persistence"], history.max_horizon)
+        first_step = self.recursion(estimate.standardised_params, estimate.sample(history)).variances[origins + 1]
+        paths = ar1_paths(
+            first_step, estimate.standardised_params["omega"], fit.parameters["persistence"], history.max_horizon
+        )
         return estimate.forecast_scale * paths
 
 

@@ -63,7 +63,7 @@ class PortfolioMethod(NamedTuple):
 RISKMETRICS = PortfolioMethod("riskmetrics", "riskmetrics")
 
 
-def first_scored_row(prices: AlignedPrices, test_start: pd.Timestamp) -> int:
+def first_test_period_row(prices: AlignedPrices, test_start: pd.Timestamp) -> int:
     """Return the first row of the test period."""
     return int(np.searchsorted(prices.times, test_start.to_datetime64()))
 
@@ -89,7 +89,7 @@ class PortfolioScorer:
         `is_unvalued` marks the origins at which a position has no value. They are not scored, and count as `left_out`.
         """
         origins = np.arange(len(self.weights))
-        first_row = first_scored_row(self.prices, test_start)
+        first_row = first_test_period_row(self.prices, test_start)
         is_invested = self.weights.any(axis=1) | is_unvalued
         for horizon in self.scoring.outlook_horizons:
             returns = holding_period_returns(self.prices, self.weights, horizon)

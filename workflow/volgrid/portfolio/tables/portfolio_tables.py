@@ -31,7 +31,7 @@ from volgrid.portfolio.tables.backtest_tables import (
     RISKMETRICS,
     PortfolioMethod,
     PortfolioScorer,
-    first_scored_row,
+    first_test_period_row,
 )
 from volgrid.portfolio.tables.constituents import Constituents, ForecastSummaries, origins_to_keep
 from volgrid.portfolio.tables.portfolio_outlook import (
@@ -166,7 +166,7 @@ def _backtest_tables(
     test_start = first_scored_time(scoring, prices.times)
     periods_per_year = valuation.periods_per_year(scoring.min_train)
     # The origin before the test period earns its first return.
-    first_traded = first_scored_row(prices, test_start) - 1
+    first_traded = first_test_period_row(prices, test_start) - 1
     benchmark = {RISKMETRICS: benchmark_history(prices, weights, settings, scoring, first_traded)}
     for estimator in constituents.study.estimators:
         histories: dict[PortfolioMethod, PortfolioHistory] = {}
@@ -179,7 +179,7 @@ def _backtest_tables(
                 failures.setdefault((estimator, model), replace(notice, text=f"for a backtest {notice.text}"))
                 continue
             by_correlation = model_histories(
-                positions.stages(), prices, weights, settings, scoring, first_traded, trading_horizon
+                positions.backtest_stages(), prices, weights, settings, scoring, first_traded, trading_horizon
             )
             histories |= {
                 PortfolioMethod(model, correlation): history for correlation, history in by_correlation.items()

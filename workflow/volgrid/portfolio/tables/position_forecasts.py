@@ -93,7 +93,7 @@ class PositionForecasts:
         if names:
             raise failed_assets_error({name: self.failed[name] for name in names})
 
-    def stages(self) -> Iterator[tuple[AlignedVariances, Ints]]:
+    def backtest_stages(self) -> Iterator[tuple[AlignedVariances, Ints]]:
         """Yield the stages of a backtest. A stage is a run of origins that share one backfill.
 
         Each comes as the positions' forecasts in the portfolio's currency, and the rows of its origins. Baskets are
