@@ -230,8 +230,10 @@ def test_a_tap_reads_a_zoomed_chart_and_keeps_the_zoom(browser, report):
 
 
 def test_a_long_tables_headings_stay_in_sight_and_are_on_every_printed_page(page, report, tmp_path):
-    visit(page, report, "data", "at=data-6~900&data-6.rows=500")
-    page.goto(page.url.replace("data-6", page.locator("[data-source=long]").get_attribute("data-panel")))
+    visit(page, report, "data")
+    panel = page.locator("[data-source=long]").get_attribute("data-panel")
+    visit(page, report, "data", f"at={panel}~900&{panel}.rows=500")
+    expect(page.locator("[data-source=long] tbody tr")).to_have_count(150)
     expect(page.locator("[data-source=long] tbody tr").first).not_to_be_in_viewport()
     expect(page.locator("[data-source=long] thead")).to_be_in_viewport(ratio=1)
     if not shutil.which("pdftotext"):
