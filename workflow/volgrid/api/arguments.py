@@ -17,7 +17,7 @@ from volgrid.core.errors import VolgridError
 from volgrid.core.settings import as_list, to_valid_name
 from volgrid.models.base import Model
 from volgrid.models.learners.user_regressors import is_regressor
-from volgrid.models.registry import KINDS
+from volgrid.models.registry import DEFAULT_KINDS, KINDS
 from volgrid.run.loading import load_data
 from volgrid.run.source_files import SourceFiles
 from volgrid.run.study_run import Run
@@ -25,7 +25,7 @@ from volgrid.study.asset_entries import AssetEntry
 from volgrid.study.definition import build_study
 from volgrid.study.study_file import StudyFile
 
-DEFAULT_MODEL = "pooled"
+DEFAULT_MODEL = DEFAULT_KINDS[0]
 Prices: TypeAlias = pd.DataFrame | pd.Series | str | os.PathLike[str]
 # A kind's name, a study's entry, a model or its class, or a scikit-learn regressor, which has no common type.
 AnyModel: TypeAlias = Any

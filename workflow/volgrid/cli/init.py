@@ -24,6 +24,8 @@ from volgrid.core.times import is_intraday
 from volgrid.data.estimators import usable_estimators
 from volgrid.data.periods import CheckedAsset
 from volgrid.io.setting_offers import inline_yaml
+from volgrid.run.loading import DEFAULT_TEST_SHARE
+from volgrid.study.study_file import StudyFile
 
 # With fewer periods than this, no study can both train and test its models.
 MIN_PERIODS = 120
@@ -31,10 +33,7 @@ MIN_PERIODS = 120
 SHORT_PERIODS = 400
 # From this many on, the usual first training window leaves enough to test on. Below it, the window is a share of all.
 AMPLE_PERIODS = 1100
-USUAL_MIN_TRAIN = 750
 SHORT_TRAIN_SHARE = Fraction(3, 5)
-# The `test_start` that the file suggests is volgrid's default, after this share of the periods.
-SHARE_BEFORE_TEST = Fraction(4, 5)
 # A repeated asset name is cut to this length before it is numbered, since a name has at most 40 characters.
 NUMBERED_NAME_LENGTH = 36
 # The share of a panel's symbols that must support an estimator or a model.
@@ -124,7 +123,9 @@ def init(files: Sequence[Path], settings: dict[str, Any], output: Path) -> None:
             price_file.name = f"{price_file.name[:NUMBERED_NAME_LENGTH]}_{len(price_files) + 1}"
         price_files.append(price_file)
     shortest = min(len(price_file.median_series) for price_file in price_files)
-    min_train = int(SHORT_TRAIN_SHARE * shortest) if shortest < AMPLE_PERIODS else USUAL_MIN_TRAIN
+    min_train = (
+        int(SHORT_TRAIN_SHARE * shortest) if shortest < AMPLE_PERIODS else StudyFile.model_fields["min_train"].default
+    )
     text = _study_text(price_files, min_train, output)
     with output.open("x", encoding="utf-8") as stream:
         stream.write(text)
@@ -227,5 +228,5 @@ def _study_text(price_files: list[PriceFile], min_train: int, output: Path) -> s
         horizons="1, 5" if periods < SHORT_PERIODS else "1, 5, 22",
         models=", ".join(model for model in models if columns >= NEEDED_COLUMNS.get(model, set())),
         training=training,
-        test_start=f"{shortest['time'].iloc[int(SHARE_BEFORE_TEST * periods)]:%Y-%m-%d}",
+        test_start=f"{shortest['time'].iloc[int((1 - DEFAULT_TEST_SHARE) * periods)]:%Y-%m-%d}",
     )

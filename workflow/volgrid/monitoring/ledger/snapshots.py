@@ -237,10 +237,10 @@ class StudyPrices:
         """Find a snapshot's positions in today's prices. Raise VolgridError if their recent returns disagree."""
         position = self.position(snapshot.holdings, origin)
         current, recorded = position.recent_returns(), snapshot.recent_returns
-        if recorded:
-            difference = np.median([abs(current.get(time, np.inf) - value) for time, value in recorded.items()])
-            tolerance = SAME_SERIES_TOLERANCE * np.mean(np.abs(list(recorded.values()))) + RETURN_ROUNDING
-        if not recorded or difference > tolerance:
+        if not recorded:
+            raise VolgridError(OTHER_PRICES)
+        difference = np.median([abs(current.get(time, np.inf) - value) for time, value in recorded.items()])
+        if difference > SAME_SERIES_TOLERANCE * np.mean(np.abs(list(recorded.values()))) + RETURN_ROUNDING:
             raise VolgridError(OTHER_PRICES)
         return position
 

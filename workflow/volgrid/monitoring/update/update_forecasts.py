@@ -19,7 +19,7 @@ from volgrid.pipeline.digests import model_source_digest
 from volgrid.pipeline.forecast_files import ForecastFolders
 from volgrid.pipeline.launching import run_snakemake
 from volgrid.pipeline.plan import Job, JobPlan
-from volgrid.pipeline.shards import MIN_PARALLEL_UPDATE_SECONDS, update_batches
+from volgrid.pipeline.shards import FIT_JOBS, MIN_PARALLEL_UPDATE_SECONDS, update_batches
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.pipeline.walk_cache import WalkCache
 from volgrid.portfolio.holdings.resolved_portfolio import Portfolio
@@ -34,7 +34,7 @@ ISOLATED_RULES = ("fit_network", "fit_foundation", "fit_plugin")
 # The rules of a built-in model that learns from all assets at once, in the order in which they run.
 PANEL_RULES = ("train_panel", "fit_builtin", "build_proxy_history")
 # A job's estimated time includes this much for starting a process, which a direct call saves.
-JOB_START_SECONDS = 1
+JOB_START_SECONDS = FIT_JOBS["builtin"].start_seconds
 LOG = "logs/update.log"
 
 
